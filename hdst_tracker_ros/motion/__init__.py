@@ -1,0 +1,1 @@
+"""How the camera moved, and where its pixels point."""

@@ -1,0 +1,185 @@
+"""Image motion from a gyro."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.motion.bias import BiasFilter
+from hdst_tracker_ros.motion.camera import Camera
+from hdst_tracker_ros.motion.parallax import FEWEST_POINTS
+
+CAPACITY = 4096
+"""Samples kept, at least: four seconds at 1 kHz."""
+LONGEST_GAP = 0.075
+"""Seconds between samples. A drone's turn rate cannot be interpolated over more."""
+LONGEST_EXTRAPOLATION = 0.03
+"""Seconds past the newest sample, or before the oldest, for which its rate is held."""
+CLOCK_JUMP = 1.0
+FASTEST = 100.0
+"""Rad/s. No gyro reads more, so such a sample is corrupt."""
+LEARNING_PERIOD = 0.19
+"""Seconds between the frames that the bias is learnt from."""
+LEARNING_POINTS = 64
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The camera's rotation between two frames. Call it with (n, 2) pixels of the earlier to get those of the later."""
+
+    camera: Camera
+    R_later_from_earlier: np.ndarray
+    start: float
+    end: float
+    """Seconds on the camera's clock."""
+    sigma: float = 0.0
+    """The standard deviation of the motion that it predicts, in pixels at the image's centre. It leaves out travel."""
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return self.camera.pixels(self.camera.rays(pixels) @ self.R_later_from_earlier.T)
+
+
+class Gyro:
+    """Buffers turn rates, integrates them between image stamps, and learns their bias.
+
+    `R_camera_from_imu` takes vectors from the IMU's frame to the optical frame, and may be set later.
+    `time_offset` is the seconds added to IMU stamps to reach the camera's clock. `bias` is the initial bias in the
+    IMU's frame, in rad/s. After each `turn` or `rotation`, `problem` says why there was none, or is empty.
+    """
+
+    def __init__(
+        self, R_camera_from_imu: ArrayLike | None = None, time_offset: float = 0.0, bias: ArrayLike = (0, 0, 0)
+    ) -> None:
+        initial = np.array(bias, dtype=np.float64)
+        if initial.shape != (3,) or not np.isfinite(initial).all() or not math.isfinite(time_offset):
+            raise InputError("the IMU's bias must be three finite numbers, and its time offset finite")
+        self.R_camera_from_imu = np.eye(3) if R_camera_from_imu is None else np.array(R_camera_from_imu, dtype=float)
+        mounting = self.R_camera_from_imu
+        if not (mounting.shape == (3, 3) and np.allclose(mounting @ mounting.T, np.eye(3), atol=1e-3)):
+            raise InputError("the IMU's mounting must be a 3x3 rotation matrix")
+        if np.linalg.det(mounting) < 0:
+            raise InputError("the IMU's mounting is a reflection, not a rotation")
+        self.time_offset = time_offset
+        self.problem = ""
+        self._bias = BiasFilter(initial)
+        self._times: list[float] = []
+        self._rates: list[tuple[float, float, float]] = []
+        self._learnt_at = -math.inf
+
+    @property
+    def bias(self) -> np.ndarray:
+        """The present estimate, in rad/s in the IMU's frame."""
+        return self._bias.value.copy()
+
+    def reset(self) -> None:
+        """Forget the samples. The bias belongs to the sensor, so it stays."""
+        self._times.clear()
+        self._rates.clear()
+        self._learnt_at = -math.inf
+
+    def add(self, time: float, rate: Sequence[float] | np.ndarray) -> None:
+        """Take one sample: seconds on the IMU's clock and rad/s in its frame. Late or corrupt ones are dropped."""
+        x, y, z = rate
+        if not (abs(x) + abs(y) + abs(z) < FASTEST and math.isfinite(time)):
+            return
+        if self._times and time <= self._times[-1]:
+            if time > self._times[-1] - CLOCK_JUMP:
+                return
+            # Either the clock went back, or the newest stamps were wrong.
+            keep = bisect_left(self._times, time)
+            del self._times[keep:], self._rates[keep:]
+        self._times.append(time)
+        self._rates.append((x, y, z))
+        if len(self._times) >= 2 * CAPACITY:
+            del self._times[:CAPACITY], self._rates[:CAPACITY]
+
+    def rotation(self, start: float, end: float) -> np.ndarray | None:
+        """R_later_from_earlier of the optical frame between two times on the camera's clock, or None. Never waits."""
+        start, end = start - self.time_offset, end - self.time_offset
+        first, last = max(bisect_right(self._times, start) - 1, 0), bisect_left(self._times, end) + 1
+        times = self._times[first:last]
+        self.problem = self._check(times, start, end)
+        if self.problem:
+            return None
+        R_imu = integrate(np.array(times) - start, np.array(self._rates[first:last]) - self._bias.value, end - start)
+        return self.R_camera_from_imu @ R_imu.T @ self.R_camera_from_imu.T
+
+    def turn(self, camera: Camera, start: float, end: float) -> Turn | None:
+        """How the pixels of the frame stamped `start` move by the frame stamped `end`, or None."""
+        rotation = self.rotation(start, end)
+        if rotation is None:
+            return None
+        unmeasured = max(end - self.time_offset - self._times[-1], 0)
+        variance = self._bias.covariance.trace() / 3 * (end - start) ** 2 + (0.02 * _angle(rotation)) ** 2
+        # An angular acceleration of 10 rad/s^2 is ordinary for a drone.
+        variance += (5 * unmeasured**2) ** 2
+        return Turn(camera, rotation, start, end, camera.focal * math.sqrt(variance))
+
+    def learn(self, turn: Turn, before: np.ndarray, after: np.ndarray, noise: float = 0.3) -> None:
+        """Refine the bias from (n, 2) pixels that really moved from `before` to `after` during the latest `turn`.
+
+        Call it for every frame: it works on five a second. `noise` is the least error of a point, in pixels.
+        Fewer than eight points cannot tell rotation from travel, and teach nothing.
+        """
+        duration, elapsed = turn.end - turn.start, abs(turn.end - self._learnt_at)
+        if elapsed < LEARNING_PERIOD or duration < 1e-3 or len(before) < FEWEST_POINTS:
+            return
+        usable = np.flatnonzero(np.isfinite(before + after).all(axis=1))
+        if len(usable) < FEWEST_POINTS:
+            return
+        chosen = usable[np.linspace(0, len(usable) - 1, min(len(usable), LEARNING_POINTS)).astype(int)]
+        predicted = turn.camera.rays(before[chosen]) @ turn.R_later_from_earlier.T
+        self._bias.update(
+            predicted @ self.R_camera_from_imu,
+            turn.camera.rays(after[chosen]) @ self.R_camera_from_imu,
+            noise / turn.camera.focal,
+            duration,
+            _angle(turn.R_later_from_earlier) / duration,
+            min(elapsed, 60.0),
+        )
+        self._learnt_at = turn.end
+
+    def _check(self, times: list[float], start: float, end: float) -> str:
+        if not self._times:
+            return "No IMU samples have arrived."
+        if not start <= end:
+            return "The images' stamps go backward."
+        if end - times[-1] > LONGEST_EXTRAPOLATION:
+            return self._slowness() or f"The newest IMU sample is {end - times[-1]:.3f} s older than the image."
+        if times[0] - start > LONGEST_EXTRAPOLATION:
+            return f"The oldest IMU sample is {times[0] - start:.3f} s newer than the image."
+        gap = max((later - earlier for earlier, later in zip(times, times[1:], strict=False)), default=0.0)
+        if gap > LONGEST_GAP:
+            return self._slowness() or f"The IMU has a gap of {gap:.2f} s."
+        return ""
+
+    def _slowness(self) -> str:
+        periods = np.diff(self._times[-10:])
+        if len(periods) < 2 or np.median(periods) <= LONGEST_GAP:
+            return ""
+        return f"The IMU runs at {1 / np.median(periods):.1f} Hz, and at least {1 / LONGEST_GAP:.0f} Hz is needed."
+
+
+def integrate(times: np.ndarray, rates: np.ndarray, duration: float) -> np.ndarray:
+    """R_earlier_from_later of a body from time 0 to `duration`, given (n, 3) rates about its own axes.
+
+    Rates are linear between the samples and constant beyond them.
+    """
+    edges = np.concatenate([[0], times[(times > 0) & (times < duration)], [duration]])
+    middles, lengths = (edges[1:] + edges[:-1]) / 2, edges[1:] - edges[:-1]
+    steps = np.array([np.interp(middles, times, axis) * lengths for axis in rates.T]).T.copy()
+    rotation = np.eye(3)
+    for step in steps:
+        rotation = rotation.dot(cv2.Rodrigues(step)[0])
+    return rotation
+
+
+def _angle(rotation: np.ndarray) -> float:
+    return math.acos(min(max((rotation.trace() - 1) / 2, -1), 1))
