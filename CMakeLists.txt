@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+project(hdst_tracker_ros)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME} msg/TrackArray.msg DEPENDENCIES std_msgs)
+
+# The generated messages already are a Python package of this name, so ament_python_install_package would clash.
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+function(install_entry_point name module)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name})
+  file(GENERATE OUTPUT ${script}
+    CONTENT "#!/usr/bin/env python3\nfrom ${PROJECT_NAME}.${module} import main\n\nraise SystemExit(main())\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  foreach(destination ${ARGN})
+    install(PROGRAMS ${script} DESTINATION ${destination})
+  endforeach()
+endfunction()
+install_entry_point(tracker_node ros.node lib/${PROJECT_NAME})
+install_entry_point(hdst cli bin lib/${PROJECT_NAME})
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,3 @@
+from hdst_tracker_ros.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Bags, sequences and messages, to arrays and back. The node and replay share it."""

@@ -1,0 +1,112 @@
+"""ROS messages as events. rclpy's and rosbags' messages have the same fields, so one reader serves both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hdst_tracker_ros.events import (
+    SECOND,
+    CameraInfoEvent,
+    Event,
+    ImageEvent,
+    ImuEvent,
+    OdometryEvent,
+    StaticTransformEvent,
+)
+from hdst_tracker_ros.io.detection_cdr import unpack_detections
+from hdst_tracker_ros.io.images import decode_compressed, decode_raw
+
+DETECTIONS = "vision_msgs/msg/Detection2DArray"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+IMU = "sensor_msgs/msg/Imu"
+ODOMETRY = "nav_msgs/msg/Odometry"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+
+INPUTS = {
+    "detections": (DETECTIONS,),
+    "image": (IMAGE, COMPRESSED_IMAGE),
+    "camera_info": (CAMERA_INFO,),
+    "imu": (IMU,),
+    "odometry": (ODOMETRY,),
+    "tf_static": (TRANSFORMS,),
+}
+"""Each input's name, and the message types that it may have."""
+
+
+def to_events(message_type: str, message: Any, arrival: int) -> list[Event]:
+    """The events in one message. Detections are passed as their bytes, the others as objects."""
+    return _READERS[message_type](message, arrival)
+
+
+def _when(message: Any, arrival: int) -> dict[str, Any]:
+    header = message.header
+    return {"stamp": header.stamp.sec * SECOND + header.stamp.nanosec, "arrival": arrival, "frame_id": header.frame_id}
+
+
+def _image(message: Any, arrival: int) -> list[Event]:
+    size = (message.width, message.height)
+    return [ImageEvent(**_when(message, arrival), decode=partial(decode_raw, message), size=size)]
+
+
+def _compressed_image(message: Any, arrival: int) -> list[Event]:
+    return [ImageEvent(**_when(message, arrival), decode=partial(decode_compressed, message))]
+
+
+def _camera_info(message: Any, arrival: int) -> list[Event]:
+    roi = message.roi
+    event = CameraInfoEvent(
+        **_when(message, arrival),
+        size=(message.width, message.height),
+        k=np.array(message.k, float).reshape(3, 3),
+        d=np.array(message.d, float),
+        distortion_model=message.distortion_model,
+        r=np.array(message.r, float).reshape(3, 3),
+        p=np.array(message.p, float).reshape(3, 4),
+        binning=(message.binning_x, message.binning_y),
+        roi=(roi.x_offset, roi.y_offset, roi.width, roi.height),
+    )
+    return [event]
+
+
+def _imu(message: Any, arrival: int) -> list[Event]:
+    if message.angular_velocity_covariance[0] == -1:  # The sensor has no gyro.
+        return []
+    rate = message.angular_velocity
+    return [ImuEvent(**_when(message, arrival), angular_velocity=np.array([rate.x, rate.y, rate.z]))]
+
+
+def _pose(message: Any, point: Any, turn: Any) -> dict[str, Any]:
+    return {
+        "child_frame_id": message.child_frame_id,
+        "translation": np.array([point.x, point.y, point.z]),
+        "rotation": np.array([turn.x, turn.y, turn.z, turn.w]),
+    }
+
+
+def _odometry(message: Any, arrival: int) -> list[Event]:
+    pose = message.pose.pose
+    return [OdometryEvent(**_when(message, arrival), **_pose(message, pose.position, pose.orientation))]
+
+
+def _transforms(message: Any, arrival: int) -> list[Event]:
+    return [
+        StaticTransformEvent(**_when(one, arrival), **_pose(one, one.transform.translation, one.transform.rotation))
+        for one in message.transforms
+    ]
+
+
+_READERS: dict[str, Callable[[Any, int], list[Event]]] = {
+    DETECTIONS: lambda data, arrival: [unpack_detections(data, arrival)],
+    IMAGE: _image,
+    COMPRESSED_IMAGE: _compressed_image,
+    CAMERA_INFO: _camera_info,
+    IMU: _imu,
+    ODOMETRY: _odometry,
+    TRANSFORMS: _transforms,
+}

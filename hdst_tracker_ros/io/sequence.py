@@ -1,0 +1,176 @@
+"""Sequences on disk, in the MOTChallenge and VisDrone-MOT layouts."""
+
+from __future__ import annotations
+
+import configparser
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+
+from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, nanoseconds
+from hdst_tracker_ros.io.files import read_text
+from hdst_tracker_ros.io.frames import count_and_rate, image_files, read_frames
+from hdst_tracker_ros.io.rows import read_rows
+
+USUAL_FRAME_RATE = 30.0
+MOST_FRAMES = 10_000_000
+VISDRONE_IGNORED_CATEGORIES = (0, 11)
+_INFO, _DETECTIONS, _TRUTH = "seqinfo.ini", "det/det.txt", "gt/gt.txt"
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence:
+    name: str
+    frame_rate: float
+    length: int
+    image_size: tuple[int, int] | None
+    detections: np.ndarray | None
+    """(n, 8): frame from 1, id, x, y, w, h, score, class; sorted by frame."""
+    truth: np.ndarray | None
+    """As `detections`, without ignored regions and rows flagged 0."""
+    frames: Path | None = None
+    """A video or a folder of images."""
+    files: tuple[Path, ...] = ()
+    """What it was read from, and no output may replace."""
+
+    def images(self) -> Iterator[np.ndarray] | None:
+        """Exactly `length` BGR frames, or None when the sequence has no frames."""
+        return None if self.frames is None else _exactly(self.length, self.frames)
+
+    def events(self, with_images: bool = True) -> Iterator[Event]:
+        """The sequence as an uncalibrated camera and a detector without delay would send it."""
+        if self.detections is None:
+            raise InputError(f"{self.name} has no detections; put a detector's boxes in {_DETECTIONS}")
+        if self.image_size is not None:
+            yield CameraInfoEvent(
+                stamp=SECOND, arrival=SECOND, frame_id="camera", size=self.image_size, k=np.zeros((3, 3))
+            )
+        images = (self.images() if with_images else None) or repeat(None)
+        for index, (rows, image) in enumerate(zip(by_frame(self.detections, self.length), images, strict=False)):
+            stamp = SECOND + nanoseconds(index / self.frame_rate)  # A stamp of 0 would mean "not stamped".
+            if image is not None:
+                yield ImageEvent.from_pixels(image, stamp=stamp, arrival=stamp, frame_id="camera")
+            detections = Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
+            yield DetectionsEvent(stamp=stamp, arrival=stamp, frame_id="camera", detections=detections)
+
+
+def by_frame(rows: np.ndarray, length: int) -> list[np.ndarray]:
+    """Split rows that are sorted by frame into `length` arrays; the first holds frame 1."""
+    starts = np.searchsorted(rows[:, 0], np.arange(1, length + 2))
+    return [rows[start:stop] for start, stop in zip(starts[:-1], starts[1:], strict=True)]
+
+
+def is_sequence(path: Path) -> bool:
+    """Whether this is one MOTChallenge folder, or the root of a VisDrone-MOT set."""
+    return any((path / name).is_file() for name in (_INFO, _DETECTIONS, _TRUTH)) or bool(_annotations(path))
+
+
+def find_sequences(path: Path | str, frame_rate: float = USUAL_FRAME_RATE) -> list[Sequence]:
+    """The sequences in a folder or one level below it. `frame_rate` is for those that do not state theirs."""
+    path = Path(path)
+    if not path.is_dir():
+        raise InputError(f"{path} is not a folder" if path.exists() else f"{path} does not exist")
+    if annotations := _annotations(path):
+        return [_visdrone(file, frame_rate) for file in annotations]
+    if is_sequence(path):
+        return [_motchallenge(path, frame_rate)]
+    found = [one for child in sorted(path.iterdir()) if is_sequence(child) for one in find_sequences(child, frame_rate)]
+    if not found:
+        raise InputError(f"{path} holds no sequence: expected {_DETECTIONS}, {_TRUTH} or annotations/NAME.txt")
+    return found
+
+
+def _annotations(path: Path) -> list[Path]:
+    return sorted(path.glob("annotations/[!.]*.txt"))
+
+
+def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
+    files = (folder / _INFO, folder / _DETECTIONS, folder / _TRUTH)
+    info = _read_info(files[0]) if files[0].exists() else {}
+    detections, truth = (read_rows(file) if file.exists() else None for file in files[1:])
+    frames = _first_with_frames(folder / info.get("imdir", "img1"), folder / "video.mp4")
+    count, video_rate = count_and_rate(frames) if frames else (0, None)
+    last = max((int(rows[-1, 0]) for rows in (detections, truth) if rows is not None and len(rows)), default=0)
+
+    def number(key: str) -> float | None:
+        return _positive(files[0], key, info[key.lower()]) if key.lower() in info else None
+
+    width, height = number("imWidth"), number("imHeight")
+    return Sequence(
+        name=folder.resolve().name,
+        frame_rate=number("frameRate") or video_rate or frame_rate,
+        length=_checked_length(folder, int(number("seqLength") or count or last), last),
+        image_size=(int(width), int(height)) if width and height else _size(frames),
+        detections=detections,
+        truth=None if truth is None else truth[truth[:, 6] != 0],
+        frames=frames,
+        files=(*files, frames) if frames else files,
+    )
+
+
+def _visdrone(annotations: Path, frame_rate: float) -> Sequence:
+    rows = read_rows(annotations)
+    frames = _first_with_frames(annotations.parent.parent / "sequences" / annotations.stem)
+    last = int(rows[-1, 0]) if len(rows) else 0
+    return Sequence(
+        name=annotations.stem,
+        frame_rate=frame_rate,
+        length=_checked_length(annotations, len(image_files(frames)) if frames else last, last),
+        image_size=_size(frames),
+        detections=None,
+        truth=rows[(rows[:, 6] != 0) & ~np.isin(rows[:, 7], VISDRONE_IGNORED_CATEGORIES)],
+        frames=frames,
+        files=(annotations,),
+    )
+
+
+def _read_info(path: Path) -> dict[str, str]:
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
+    try:
+        parser.read_string("\n".join(line.strip() for line in read_text(path).splitlines()))
+        return dict(parser.items("Sequence"))
+    except configparser.Error as error:
+        raise InputError(f"{path} needs a [Sequence] section of key=value lines: {error}") from None
+
+
+def _positive(path: Path, key: str, text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"{path}: {key} must be a positive number, not {text!r}")
+
+
+def _checked_length(path: Path, length: int, last_frame: int) -> int:
+    if last_frame > length:
+        raise InputError(f"{path} has boxes in frame {last_frame}, but only {length} frames")
+    if not 0 < length <= MOST_FRAMES:
+        raise InputError(f"{path} has {length} frames; a sequence has from 1 to {MOST_FRAMES}")
+    return length
+
+
+def _first_with_frames(*paths: Path) -> Path | None:
+    return next((path for path in paths if path.is_file() or (path.is_dir() and image_files(path))), None)
+
+
+def _size(frames: Path | None) -> tuple[int, int] | None:
+    if frames is None:
+        return None
+    height, width = next(_exactly(1, frames)).shape[:2]
+    return width, height
+
+
+def _exactly(length: int, path: Path) -> Iterator[np.ndarray]:
+    frames = read_frames(path)
+    for count in range(length):
+        frame = next(frames, None)
+        if frame is None:
+            raise InputError(f"{path} ends after {count} frames, but the sequence has {length}")
+        yield frame
