@@ -1,0 +1,99 @@
+"""A recorded sequence, seen again by a camera that turns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from hdst_tracker_ros.boxes import centres
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.sequence import Sequence
+from hdst_tracker_ros.motion.camera import Camera
+from hdst_tracker_ros.simulation.attitude import Attitude
+from hdst_tracker_ros.simulation.detector import Detector
+from hdst_tracker_ros.simulation.exposure import expose, homography
+from hdst_tracker_ros.simulation.flight import Flight
+from hdst_tracker_ros.simulation.imu import Imu
+
+GREY = (128, 128, 128)
+_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+
+
+def shake(
+    sequence: Sequence,
+    attitude: Attitude,
+    frame_rate: float | None = None,
+    *,
+    seed: int = 0,
+    exposure: float = 0.0,
+    detector: Detector | None = None,
+    imu: Imu | None = None,
+) -> Flight:
+    """Turn a sequence's frames and boxes by `attitude`, such as `recorded_attitude(path, seconds)`.
+
+    The focal length is half the frame's width. Every nth frame is kept, for the n that comes nearest to
+    `frame_rate`. The detections are the sequence's own, unless it has none or a `detector` is given.
+    """
+    if sequence.image_size is None:
+        raise InputError(f"{sequence.name} cannot be shaken without its frame size; give imWidth and imHeight")
+    camera = Camera.pinhole(sequence.image_size, sequence.image_size[0] / 2)
+    step = _step(sequence, frame_rate)
+    times = np.arange(0, sequence.length, step) / sequence.frame_rate
+    rotations, rate = attitude(times), sequence.frame_rate / step
+
+    def turned(rows: np.ndarray | None) -> np.ndarray:
+        rows = np.empty((0, 8)) if rows is None else rows[(rows[:, 0] - 1) % step == 0]
+        return turn_rows(np.column_stack([(rows[:, 0] - 1) // step + 1, rows[:, 1:]]), camera, rotations)
+
+    def images() -> Iterator[np.ndarray]:
+        for time, image in zip(times, islice(sequence.images() or (), 0, None, step), strict=False):
+            if image.shape[1::-1] != camera.size:
+                image = cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA)
+            yield expose(partial(turn_image, image, camera), camera, attitude, time, exposure)
+
+    truth = turned(sequence.truth)
+    if detector is None and sequence.detections is not None:
+        detections = turned(sequence.detections)
+    else:
+        detections = (detector or Detector()).detect(truth, rate, camera.size, np.random.default_rng([seed, 6]))
+    frames = None if sequence.frames is None else images
+    return Flight(camera, rate, times, truth, detections, attitude, imu or Imu(), frames, seed=seed)
+
+
+def turn_rows(rows: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray) -> np.ndarray:
+    """(n, 8) rows as the turned camera sees them, given one rotation a frame.
+
+    A box becomes the upright box around its four corners. Rows whose centres leave the view are dropped.
+    """
+    rows = rows[np.isfinite(rows[:, 2:6]).all(axis=1) & (rows[:, 4:6] > 0).all(axis=1)]
+    boxes = rows[:, None, 2:6]
+    points = np.concatenate([centres(boxes), boxes[..., :2] + boxes[..., 2:] * _CORNERS], axis=1)
+    rays = camera.rays(points - 0.5).reshape(-1, 5, 3) @ R_rest_from_camera[rows[:, 0].astype(int) - 1]
+    points = camera.pixels(rays).reshape(-1, 5, 2) + 0.5
+    low, high = points.min(axis=1), points.max(axis=1)
+    in_view = ((points[:, 0] >= 0) & (points[:, 0] < camera.size)).all(axis=1)
+    return np.column_stack([rows[:, :2], low, high - low, rows[:, 6:]])[in_view]
+
+
+def turn_image(image: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray) -> np.ndarray:
+    """The image as the turned pinhole camera sees it, with grey outside the source."""
+    source = homography(camera, R_rest_from_camera)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    turned = cv2.warpPerspective(image, source, camera.size, flags=flags, borderValue=GREY)
+    # A homography also shows the source, mirrored, to the pixels that look away from it.
+    across, down = source[2, 0] * np.arange(camera.size[0]), source[2, 1] * np.arange(camera.size[1]) + source[2, 2]
+    if across.min() + down.min() <= 0:
+        turned[down[:, None] + across <= 0] = GREY[0]
+    return turned
+
+
+def _step(sequence: Sequence, frame_rate: float | None) -> int:
+    if frame_rate is None:
+        return 1
+    if not 0.01 <= frame_rate <= sequence.frame_rate * 1.01:
+        raise InputError(f"the frame rate must be from 0.01 to {sequence.name}'s {sequence.frame_rate:g}")
+    return round(sequence.frame_rate / frame_rate)
