@@ -14,15 +14,13 @@ from numpy.typing import ArrayLike
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.motion.bias import BiasFilter
 from hdst_tracker_ros.motion.camera import Camera
+from hdst_tracker_ros.motion.history import History
 from hdst_tracker_ros.motion.parallax import FEWEST_POINTS
 
-CAPACITY = 4096
-"""Samples kept, at least: four seconds at 1 kHz."""
 LONGEST_GAP = 0.075
 """Seconds between samples. A drone's turn rate cannot be interpolated over more."""
 LONGEST_EXTRAPOLATION = 0.03
 """Seconds past the newest sample, or before the oldest, for which its rate is held."""
-CLOCK_JUMP = 1.0
 FASTEST = 100.0
 """Rad/s. No gyro reads more, so such a sample is corrupt."""
 LEARNING_PERIOD = 0.19
@@ -69,8 +67,7 @@ class Gyro:
         self.time_offset = time_offset
         self.problem = ""
         self._bias = BiasFilter(initial)
-        self._times: list[float] = []
-        self._rates: list[tuple[float, float, float]] = []
+        self._history: History[tuple[float, float, float]] = History()
         self._learnt_at = -math.inf
 
     @property
@@ -80,35 +77,24 @@ class Gyro:
 
     def reset(self) -> None:
         """Forget the samples. The bias belongs to the sensor, so it stays."""
-        self._times.clear()
-        self._rates.clear()
+        self._history.clear()
         self._learnt_at = -math.inf
 
     def add(self, time: float, rate: Sequence[float] | np.ndarray) -> None:
         """Take one sample: seconds on the IMU's clock and rad/s in its frame. Late or corrupt ones are dropped."""
         x, y, z = rate
-        if not (abs(x) + abs(y) + abs(z) < FASTEST and math.isfinite(time)):
-            return
-        if self._times and time <= self._times[-1]:
-            if time > self._times[-1] - CLOCK_JUMP:
-                return
-            # Either the clock went back, or the newest stamps were wrong.
-            keep = bisect_left(self._times, time)
-            del self._times[keep:], self._rates[keep:]
-        self._times.append(time)
-        self._rates.append((x, y, z))
-        if len(self._times) >= 2 * CAPACITY:
-            del self._times[:CAPACITY], self._rates[:CAPACITY]
+        if abs(x) + abs(y) + abs(z) < FASTEST:
+            self._history.add(time, (x, y, z))
 
     def rotation(self, start: float, end: float) -> np.ndarray | None:
         """R_later_from_earlier of the optical frame between two times on the camera's clock, or None. Never waits."""
         start, end = start - self.time_offset, end - self.time_offset
-        first, last = max(bisect_right(self._times, start) - 1, 0), bisect_left(self._times, end) + 1
-        times = self._times[first:last]
-        self.problem = self._check(times, start, end)
+        times, rates = self._history.times, self._history.values
+        span = slice(max(bisect_right(times, start) - 1, 0), bisect_left(times, end) + 1)
+        self.problem = self._check(times[span], start, end)
         if self.problem:
             return None
-        R_imu = integrate(np.array(times) - start, np.array(self._rates[first:last]) - self._bias.value, end - start)
+        R_imu = integrate(np.array(times[span]) - start, np.array(rates[span]) - self._bias.value, end - start)
         return self.R_camera_from_imu @ R_imu.T @ self.R_camera_from_imu.T
 
     def turn(self, camera: Camera, start: float, end: float) -> Turn | None:
@@ -116,7 +102,7 @@ class Gyro:
         rotation = self.rotation(start, end)
         if rotation is None:
             return None
-        unmeasured = max(end - self.time_offset - self._times[-1], 0)
+        unmeasured = max(end - self.time_offset - self._history.times[-1], 0)
         variance = self._bias.covariance.trace() / 3 * (end - start) ** 2 + (0.02 * _angle(rotation)) ** 2
         # An angular acceleration of 10 rad/s^2 is ordinary for a drone.
         variance += (5 * unmeasured**2) ** 2
@@ -147,7 +133,7 @@ class Gyro:
         self._learnt_at = turn.end
 
     def _check(self, times: list[float], start: float, end: float) -> str:
-        if not self._times:
+        if not self._history.times:
             return "No IMU samples have arrived."
         if not start <= end:
             return "The images' stamps go backward."
@@ -161,7 +147,7 @@ class Gyro:
         return ""
 
     def _slowness(self) -> str:
-        periods = np.diff(self._times[-10:])
+        periods = np.diff(self._history.times[-10:])
         if len(periods) < 2 or np.median(periods) <= LONGEST_GAP:
             return ""
         return f"The IMU runs at {1 / np.median(periods):.1f} Hz, and at least {1 / LONGEST_GAP:.0f} Hz is needed."
