@@ -1,0 +1,83 @@
+# Written by `hdst parameters`. The launch file takes it as params:=FILE, and `hdst` as --params FILE.
+/**:
+  ros__parameters:
+
+    # --- The multi-object tracker's parameters.
+
+    # A folder written by `hdst train`. Empty means the shipped weights. (text)
+    model: ""
+
+    # Publish a track when it is at least this likely to be right. Higher hides more real objects. (a number from 0 to
+    # 1)
+    min_confidence: 0.5
+
+    # Seconds for which an unseen object keeps its id. Longer costs time and risks a wrong id. (a number from 0 to 60)
+    max_lost: 2.0
+
+    # Seconds for which an unseen object's predicted box may be published. 0 publishes none. (a number from 0 to 60)
+    max_predicted: 1.0
+
+    # The most detections used in a frame; the best-scoring are kept. (a whole number from 1 to 20000)
+    max_objects: 2000
+
+    # Measure the camera's motion by optical flow when there are images. (true or false)
+    use_flow: true
+
+    # Tell objects apart by their looks when there are images. (true or false)
+    use_appearance: true
+
+    # --- How detections are paired with images and placed in them.
+
+    # Seconds for which an image is kept for its detections. Longer costs memory. (a number from 0 to 10)
+    max_detector_delay: 0.6
+
+    # Seconds for which detections wait for an image that is slower than they are. Longer adds latency. (a number from 0
+    # to 10)
+    max_image_wait: 0.1
+
+    # Seconds without detections after which the tracks are declared stale. Keep it above their period. (a number from
+    # 0.01 to 60)
+    detector_timeout: 0.4
+
+    # The network's width and height, if boxes come in its pixels. Zeros mean the image's pixels. (a list of 2 whole
+    # numbers from 0 to 16384)
+    detector_size: [0, 0]
+
+    # How the image was fitted into detector_size: padded on both sides, padded right and below, or stretched. (one of
+    # letterbox, corner, stretch)
+    detector_fit: "letterbox"
+
+    # --- The camera's calibration, the IMU and the ground.
+
+    # The images are rectified, so camera_info's P describes them, not K and D. (true or false)
+    image_rectified: false
+
+    # Predict the image's motion from the gyro when there is one. (true or false)
+    use_imu: true
+
+    # The quaternion x, y, z, w that takes IMU vectors to the camera's optical frame. Zeros mean ask /tf_static. (a list
+    # of 4 numbers from -1 to 1)
+    imu_rotation: [0.0, 0.0, 0.0, 0.0]
+
+    # Seconds added to IMU stamps to reach the camera's clock. (a number from -1e+10 to 1e+10)
+    imu_time_offset: 0.0
+
+    # The gyro's bias at the start, in rad/s about the IMU's axes. It is refined in flight. (a list of 3 numbers from -1
+    # to 1)
+    imu_bias: [0.0, 0.0, 0.0]
+
+    # The flat ground's z in the odometry's frame, in metres. (a number from -10000 to 10000)
+    ground_height: 0.0
+
+    # Move tracks from the image's time to the detections' arrival, to hide the delay. Boxes get less exact. (true or
+    # false)
+    predict_to_now: false
+
+    # --- The live node's parameters. Replay ignores them.
+
+    # Configure and activate at start. Turn it off under a lifecycle manager. (true or false)
+    autostart: true
+
+    # Frames that may queue under overload before the oldest are dropped. More adds latency. (a whole number from 1 to
+    # 100)
+    max_backlog: 10
