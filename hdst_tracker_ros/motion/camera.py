@@ -7,6 +7,7 @@ from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import CameraInfoEvent
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 FARTHEST = 1e3
@@ -99,6 +100,14 @@ class Camera:
         matrix[:2] *= scale[:, None]
         matrix[:2, 2] -= 0.5
         return cls(image_size or binned, matrix, model, d, rotation)
+
+    @classmethod
+    def from_event(
+        cls, info: CameraInfoEvent, rectified: bool = False, image_size: tuple[int, int] | None = None
+    ) -> Camera | None:
+        """As `from_info`."""
+        fields = (info.size, info.k, info.distortion_model, info.d, info.r, info.p)
+        return cls.from_info(*fields, binning=info.binning, roi=info.roi, rectified=rectified, image_size=image_size)
 
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """(n, 3) unit vectors through (n, 2) pixels, which may lie outside the image."""

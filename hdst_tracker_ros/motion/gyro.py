@@ -6,6 +6,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -15,7 +16,6 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.motion.bias import BiasFilter
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.history import History
-from hdst_tracker_ros.motion.parallax import FEWEST_POINTS
 
 LONGEST_GAP = 0.075
 """Seconds between samples. A drone's turn rate cannot be interpolated over more."""
@@ -23,9 +23,13 @@ LONGEST_EXTRAPOLATION = 0.03
 """Seconds past the newest sample, or before the oldest, for which its rate is held."""
 FASTEST = 100.0
 """Rad/s. No gyro reads more, so such a sample is corrupt."""
-LEARNING_PERIOD = 0.19
-"""Seconds between the frames that the bias is learnt from."""
-LEARNING_POINTS = 64
+LESSON = 0.39
+"""Seconds of frames that go into one measurement of the bias."""
+EAGER_LESSONS = 12
+"""After this many, only every third is studied, which saves time."""
+LESSON_POINTS = 100
+"""The most that are kept of a frame."""
+GRID = (8, 6)
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ class Gyro:
         self.problem = ""
         self._bias = BiasFilter(initial)
         self._history: History[tuple[float, float, float]] = History()
-        self._learnt_at = -math.inf
+        self._lesson: list[tuple[Turn, np.ndarray]] = []
+        self._lessons = 0
 
     @property
     def bias(self) -> np.ndarray:
@@ -78,7 +83,7 @@ class Gyro:
     def reset(self) -> None:
         """Forget the samples. The bias belongs to the sensor, so it stays."""
         self._history.clear()
-        self._learnt_at = -math.inf
+        self._lesson.clear()
 
     def add(self, time: float, rate: Sequence[float] | np.ndarray) -> None:
         """Take one sample: seconds on the IMU's clock and rad/s in its frame. Late or corrupt ones are dropped."""
@@ -108,29 +113,36 @@ class Gyro:
         variance += (5 * unmeasured**2) ** 2
         return Turn(camera, rotation, start, end, camera.focal * math.sqrt(variance))
 
-    def learn(self, turn: Turn, before: np.ndarray, after: np.ndarray, noise: float = 0.3) -> None:
+    def learn(self, turn: Turn, before: np.ndarray, after: np.ndarray) -> None:
         """Refine the bias from (n, 2) pixels that really moved from `before` to `after` during the latest `turn`.
 
-        Call it for every frame: it works on five a second. `noise` is the least error of a point, in pixels.
-        Fewer than eight points cannot tell rotation from travel, and teach nothing.
+        Call it for every frame. It only keeps the points until it has LESSON seconds of them, and measures their
+        noise itself. Points that are few, bunched or noisy cannot tell rotation from travel, and teach nothing.
         """
-        duration, elapsed = turn.end - turn.start, abs(turn.end - self._learnt_at)
-        if elapsed < LEARNING_PERIOD or duration < 1e-3 or len(before) < FEWEST_POINTS:
+        if turn.end - turn.start < 1e-3:
             return
-        usable = np.flatnonzero(np.isfinite(before + after).all(axis=1))
-        if len(usable) < FEWEST_POINTS:
+        if self._lesson and self._lesson[0][0].camera.size != turn.camera.size:
+            self._lesson.clear()
+        pairs = np.hstack([before, after])[:: len(before) // LESSON_POINTS + 1]
+        self._lesson.append((turn, pairs[(np.abs(pairs) < 1e6).all(axis=1)]))
+        duration = sum(each.end - each.start for each, _ in self._lesson)
+        if duration >= LESSON:
+            self._lessons += 1
+            if self._lessons <= EAGER_LESSONS or self._lessons % 3 == 0:
+                self._study(duration)
+            self._lesson.clear()
+
+    def _study(self, duration: float) -> None:
+        turns, frames = zip(*self._lesson, strict=True)
+        camera, pairs, counts = turns[-1].camera, np.concatenate(frames), [len(frame) for frame in frames]
+        if not len(pairs):
             return
-        chosen = usable[np.linspace(0, len(usable) - 1, min(len(usable), LEARNING_POINTS)).astype(int)]
-        predicted = turn.camera.rays(before[chosen]) @ turn.R_later_from_earlier.T
-        self._bias.update(
-            predicted @ self.R_camera_from_imu,
-            turn.camera.rays(after[chosen]) @ self.R_camera_from_imu,
-            noise / turn.camera.focal,
-            duration,
-            _angle(turn.R_later_from_earlier) / duration,
-            min(elapsed, 60.0),
-        )
-        self._learnt_at = turn.end
+        earlier = np.split(camera.rays(pairs[:, :2]), np.cumsum(counts)[:-1])
+        predicted = np.concatenate([rays @ t.R_later_from_earlier.T for rays, t in zip(earlier, turns, strict=True)])
+        drifts = (camera.rays(pairs[:, 2:]) - predicted) / np.repeat([t.end - t.start for t in turns], counts)[:, None]
+        cells = (pairs[:, :2] / camera.size * GRID).astype(int).clip(0, np.subtract(GRID, 1)) @ (1, GRID[0])
+        rate = _angle(reduce(np.matmul, [t.R_later_from_earlier for t in reversed(turns)])) / duration
+        self._bias.update(predicted @ self.R_camera_from_imu, drifts @ self.R_camera_from_imu, cells, rate, duration)
 
     def _check(self, times: list[float], start: float, end: float) -> str:
         if not self._history.times:

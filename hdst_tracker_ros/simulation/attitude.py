@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.simulation.limits import check_range
 
 Attitude = Callable[[np.ndarray], np.ndarray]
 """From (n,) seconds to (n, 3, 3) rotations."""
@@ -24,6 +25,7 @@ def generated_rotations(times: np.ndarray, seed: int = 0, vigour: float = 1.0) -
     At `vigour` 1 the camera turns at about 0.3 rad/s and strays about 0.1 rad, like a drone without a gimbal in a
     breeze. Both grow in proportion; 0 is still, and 4 is aerobatic.
     """
+    check_range("vigour", vigour, 0, 100)
     rng = np.random.default_rng(seed)
     times = np.asarray(times, dtype=np.float64).reshape(-1, 1, 1)
     speeds = 2 * np.pi * np.geomspace(0.12, 3.0, 9) * rng.uniform(0.8, 1.25, (3, 9))

@@ -14,13 +14,13 @@ from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros import events
 from hdst_tracker_ros.detections import Detections
-from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.simulation.attitude import Attitude, generated_rotations, recorded_attitude
 from hdst_tracker_ros.simulation.detector import Detector
 from hdst_tracker_ros.simulation.exposure import expose
 from hdst_tracker_ros.simulation.imu import Imu
+from hdst_tracker_ros.simulation.limits import check_range
 from hdst_tracker_ros.simulation.scene import Scene
 
 START = 10 * events.SECOND
@@ -121,19 +121,14 @@ def generate(
     The camera sways with `vigour` (see `generated_rotations`), or as the real flight in `attitude_file` did.
     The default IMU has the body's axes.
     """
-    for name, value, low, high in (
-        ("seed", seed, 0, 2**63),
-        ("seconds", seconds, 0.001, 3600),
-        ("the frame rate", frame_rate, 0.1, 1000),
-        ("the image's width", image_size[0], 32, 8192),
-        ("the image's height", image_size[1], 32, 8192),
-        ("objects", objects, 0, 5000),
-        ("vigour", vigour, 0, 10),
-        ("the exposure", exposure, 0, 1),
-        ("the detector's delay", detector_delay, 0, 60),
-    ):
-        if not low <= value <= high:
-            raise InputError(f"{name} must be from {low} to {high}, not {value}")
+    check_range("the seed", seed, 0, math.inf)
+    check_range("seconds", seconds, 0.001, 3600)
+    check_range("the frame rate", frame_rate, 0.1, 1000)
+    check_range("the image's width", image_size[0], 32, 8192)
+    check_range("the image's height", image_size[1], 32, 8192)
+    check_range("objects", objects, 0, 5000)
+    check_range("the exposure", exposure, 0, 1)
+    check_range("the detector's delay", detector_delay, 0, 60)
     sway: Attitude = partial(generated_rotations, seed=seed, vigour=vigour)
     if attitude_file is not None:
         sway = recorded_attitude(attitude_file, seconds)

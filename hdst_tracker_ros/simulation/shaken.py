@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -10,6 +12,7 @@ import cv2
 import numpy as np
 
 from hdst_tracker_ros.boxes import centres
+from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.motion.camera import Camera
@@ -18,6 +21,7 @@ from hdst_tracker_ros.simulation.detector import Detector
 from hdst_tracker_ros.simulation.exposure import expose, homography
 from hdst_tracker_ros.simulation.flight import Flight
 from hdst_tracker_ros.simulation.imu import Imu
+from hdst_tracker_ros.simulation.limits import check_range
 
 GREY = (128, 128, 128)
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -40,6 +44,7 @@ def shake(
     """
     if sequence.image_size is None:
         raise InputError(f"{sequence.name} cannot be shaken without its frame size; give imWidth and imHeight")
+    check_range("the exposure", exposure, 0, 1)
     camera = Camera.pinhole(sequence.image_size, sequence.image_size[0] / 2)
     step = _step(sequence, frame_rate)
     times = np.arange(0, sequence.length, step) / sequence.frame_rate
@@ -64,12 +69,23 @@ def shake(
     return Flight(camera, rate, times, truth, detections, attitude, imu or Imu(), frames, seed=seed)
 
 
+def with_detections(sequence: Sequence, seed: int = 0) -> Sequence:
+    """The sequence, with a simulated detector's boxes if it has none of its own. Without truth, each frame is empty."""
+    if sequence.detections is not None:
+        return sequence
+    if sequence.truth is None or not len(sequence.truth):
+        return replace(sequence, detections=np.empty((0, 8)))
+    truth, rng = _usable(sequence.truth), np.random.default_rng([seed, 6])
+    size = sequence.image_size or tuple((truth[:, 2:4] + truth[:, 4:6]).max(axis=0, initial=1))
+    return replace(sequence, detections=Detector().detect(truth, sequence.frame_rate, size, rng))
+
+
 def turn_rows(rows: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray) -> np.ndarray:
     """(n, 8) rows as the turned camera sees them, given one rotation a frame.
 
     A box becomes the upright box around its four corners. Rows whose centres leave the view are dropped.
     """
-    rows = rows[np.isfinite(rows[:, 2:6]).all(axis=1) & (rows[:, 4:6] > 0).all(axis=1)]
+    rows = _usable(rows)
     boxes = rows[:, None, 2:6]
     points = np.concatenate([centres(boxes), boxes[..., :2] + boxes[..., 2:] * _CORNERS], axis=1)
     rays = camera.rays(points - 0.5).reshape(-1, 5, 3) @ R_rest_from_camera[rows[:, 0].astype(int) - 1]
@@ -91,9 +107,12 @@ def turn_image(image: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray
     return turned
 
 
+def _usable(rows: np.ndarray) -> np.ndarray:
+    return rows[Detections.from_arrays(rows[:, 2:6]).usable()]
+
+
 def _step(sequence: Sequence, frame_rate: float | None) -> int:
     if frame_rate is None:
         return 1
-    if not 0.01 <= frame_rate <= sequence.frame_rate * 1.01:
-        raise InputError(f"the frame rate must be from 0.01 to {sequence.name}'s {sequence.frame_rate:g}")
-    return round(sequence.frame_rate / frame_rate)
+    check_range(f"the frame rate for {sequence.name}", frame_rate, 0.01, math.ceil(sequence.frame_rate))
+    return max(round(sequence.frame_rate / frame_rate), 1)

@@ -1,0 +1,90 @@
+"""What calibration needs of a flight: the gyro's samples, and rays matched between pairs of frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, Event, ImageEvent, ImuEvent
+from hdst_tracker_ros.motion.camera import Camera
+from hdst_tracker_ros.motion.flow import Flow
+
+SHORTEST_PAIR, LONGEST_PAIR = 0.09, 0.5
+"""Seconds between the frames of a pair. Over less, travel and rotation look too alike."""
+MOST_PAIRS = 6000
+"""Ten minutes. The rest of a longer recording is not read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    start: float
+    end: float
+    before: np.ndarray
+    after: np.ndarray
+    """(n, 3) unit rays in the optical frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    pairs: list[Pair]
+    imu_times: np.ndarray
+    """(n,) increasing seconds. Each sensor's times count from its own first stamp."""
+    imu_rates: np.ndarray
+    """(n, 3) rad/s."""
+    origins: float = 0.0
+    """The camera's first stamp less the IMU's, in seconds."""
+    likely_offsets: tuple[float, ...] = (0.0,)
+    """Guesses at the seconds to add to `imu_times` to reach the pairs' times."""
+
+
+def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
+    """Follow the scene through a flight's images. `rectified` says that they are."""
+    flow = Flow(area=640 * 400, points=240)
+    info: CameraInfoEvent | None = None
+    camera: Camera | None = None
+    pairs: list[Pair] = []
+    images: list[tuple[int, int]] = []
+    samples: list[tuple[int, int]] = []
+    rates: list[np.ndarray] = []
+    for event in events:
+        if isinstance(event, CameraInfoEvent):
+            info = event
+        elif isinstance(event, ImuEvent) and np.isfinite(event.angular_velocity).all():
+            if _advances(event, samples, "IMU", 0):
+                rates.append(event.angular_velocity)
+        elif isinstance(event, ImageEvent) and info is not None and _advances(event, images, "image", SHORTEST_PAIR):
+            image = event.decode()
+            camera = Camera.from_event(info, rectified, (image.shape[1], image.shape[0]))
+            if camera is None:
+                raise InputError("camera_info is uncalibrated (k[0] is 0); calibrate the camera's intrinsics first")
+            if (matches := flow.update(image, np.empty((0, 4)))) is not None:
+                start, end = ((stamp - images[0][0]) / SECOND for stamp, _ in images[-2:])
+                if end - start <= LONGEST_PAIR:
+                    pairs.append(Pair(start, end, camera.rays(matches[0]), camera.rays(matches[1])))
+            if len(pairs) == MOST_PAIRS:
+                break
+    if camera is None:
+        raise InputError("calibration needs stamped images that come after a camera_info, and there are none")
+    if len(samples) < 2:
+        raise InputError("calibration needs stamped angular velocities from an IMU, and there are none")
+
+    (image_stamps, image_arrivals), (imu_stamps, imu_arrivals) = np.array(images).T, np.array(samples).T
+    origins = (images[0][0] - samples[0][0]) / SECOND
+    # The two sensors may share a clock. If they do not, their messages still arrived at about the same time.
+    lag = float(np.median(imu_arrivals - imu_stamps) - np.median(image_arrivals - image_stamps)) / SECOND
+    return Footage(pairs, (imu_stamps - imu_stamps[0]) / SECOND, np.array(rates), origins, (-origins, lag - origins))
+
+
+def _advances(event: Event, seen: list[tuple[int, int]], name: str, least: float) -> bool:
+    """Note the stamp and arrival of an event that comes more than `least` seconds after the last one noted."""
+    if event.stamp == 0:
+        return False
+    step = (event.stamp - seen[-1][0]) / SECOND if seen else np.inf
+    if step < -1:
+        raise InputError(f"the {name} stamps go back by {-step:.1f} s; calibration needs one unbroken recording")
+    if step > least:
+        seen.append((event.stamp, event.arrival))
+    return step > least
