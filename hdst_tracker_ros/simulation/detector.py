@@ -103,11 +103,13 @@ class Detector:
     def detect(
         self, truth: np.ndarray, frame_rate: float, image_size: tuple[int, int], rng: np.random.Generator
     ) -> np.ndarray:
-        """Rows of frame, id, x, y, w, h, score, class, like `truth`'s. The id of a false box is -1."""
+        """Rows of frame, id, x, y, w, h, score, class, like `truth`'s. False objects have negative ids."""
         if not len(truth):
             return truth.copy()
         truth = truth[np.lexsort((truth[:, FRAME], truth[:, ID]))]
-        rows = np.concatenate([self._true_rows(truth, frame_rate, rng), self._false_rows(truth, frame_rate, image_size, rng)])
+        rows = np.concatenate(
+            [self._true_rows(truth, frame_rate, rng), self._false_rows(truth, frame_rate, image_size, rng)]
+        )
         rows = rows[(rows[:, SCORE] >= self.threshold) & (intersection(rows[:, BOX], np.r_[0, 0, image_size]) > 0)]
         confused = rng.random(len(rows)) < self.confusion
         rows[confused, CLASS] = rng.choice(truth[:, CLASS], int(confused.sum()))
@@ -159,7 +161,7 @@ class Detector:
         rows[:, BOX] = self._misplace(boxes, np.full(len(rows), np.exp(2 * self.unevenness)), frame_rate, rng)
         spread = rng.normal(size=len(kind))[owner] * 0.8 + lasting(len(rows), 0.2 * frame_rate, rng) * 0.6
         logit = self.false_score + max(self.score_spread, 0.4) * spread + self.score_jitter * rng.normal(size=len(rows))
-        rows[:, ID], rows[:, SCORE] = -1, expit(logit)
+        rows[:, ID], rows[:, SCORE] = -1 - owner, expit(logit)
         return rows[rng.random(len(rows)) >= rng.uniform(-0.2, 0.4)]
 
     def _misplace(self, boxes: np.ndarray, gain: np.ndarray, frame_rate: float, rng: np.random.Generator) -> np.ndarray:

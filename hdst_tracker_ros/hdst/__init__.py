@@ -1,0 +1,1 @@
+"""HDST-GNN, the multi-object tracker."""

@@ -1,0 +1,69 @@
+"""The choices that are fixed when a model is trained, and the folder that holds a model."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from hdst_tracker_ros.errors import InputError
+
+SHIPPED = Path(__file__).resolve().parents[1] / "models" / "hdst"
+FORMAT = 1
+DESCRIPTION = "model.json"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    mended: bool = True
+    """Predicted places, relative features, the edge term and the learned follower. False is the paper's tracker."""
+    hidden: int = 32
+    output: int = 16
+    layers: int = 2
+    heads: int = 2
+    neighbours: int = 5
+    """The most nodes that one node hears from, in each relation."""
+    temperature: float = 0.25
+    sinkhorn_steps: int = 10
+    look_size: int = 32
+    """The length of an appearance embedding."""
+    crop: tuple[int, int] = (24, 24)
+    """The width and height of the appearance extractor's input."""
+    adaptive_radius: bool = True
+    """The paper's C1."""
+    typed_nodes: bool = True
+    """The paper's C2."""
+    occlusion_gate: bool = True
+    """The paper's C3."""
+
+    def save(self, folder: Path) -> None:
+        (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "architecture": asdict(self)}, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> Architecture:
+        path = folder / DESCRIPTION
+        try:
+            stored = json.loads(path.read_text())
+            version, fields = stored["format"], stored["architecture"]
+            if version == FORMAT:
+                return cls(**{**fields, "crop": tuple(fields["crop"])})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder} is not a model written by `hdst train hdst`: {error}") from error
+        raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}")
+
+
+PRESETS = {
+    "default": Architecture(),
+    "paper": Architecture(
+        mended=False,
+        hidden=256,
+        output=128,
+        layers=3,
+        heads=4,
+        neighbours=12,
+        temperature=0.07,
+        sinkhorn_steps=20,
+        look_size=128,
+        crop=(64, 128),
+    ),
+}

@@ -1,0 +1,108 @@
+"""The multi-object tracker as users call it: arrays in, tracks out."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hdst_tracker_ros.config import HdstConfig
+from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.hdst import looks
+from hdst_tracker_ros.hdst.architecture import SHIPPED
+from hdst_tracker_ros.hdst.core import Core
+from hdst_tracker_ros.hdst.frame import Frame
+from hdst_tracker_ros.motion.ego import EgoMotion, FlowPoints, Warp
+from hdst_tracker_ros.motion.flow import Flow
+from hdst_tracker_ros.tracks import Tracks
+
+FLOW_ERROR = 0.15
+"""The least error of a flow point, in pixels of the small image that it is measured on."""
+
+
+class HdstTracker:
+    """Gives detections ids that last. Call `update` once for each frame, also for frames with no detection."""
+
+    def __init__(self, config: HdstConfig | None = None) -> None:
+        self.config = config or HdstConfig()
+        folder = Path(self.config.model).expanduser() if self.config.model else SHIPPED
+        self._core = Core(folder, self.config)
+        architecture = self._core.architecture
+        self._flow = Flow() if self.config.use_flow and architecture.mended else None
+        has_looks = self.config.use_appearance and (folder / looks.FILE).exists()
+        self._looks = looks.Looks(folder, architecture.crop) if has_looks else None
+        self.dropped = 0
+        """How many detections were unusable, or past `max_objects`."""
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The ids that may still be published."""
+        return self._core.tracks.ids[self._core.tracks.ids > 0]
+
+    @property
+    def motion(self) -> EgoMotion:
+        return self._core.rules.motion
+
+    @property
+    def wants_images(self) -> bool:
+        return self._flow is not None or self._looks is not None
+
+    def reset(self) -> None:
+        """Forget all tracks and the time. Ids go on counting."""
+        self._core.reset()
+        if self._flow is not None:
+            self._flow.reset()
+
+    def update(
+        self,
+        boxes: ArrayLike,
+        scores: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        *,
+        time: float,
+        image: np.ndarray | None = None,
+        image_size: tuple[int, int] | None = None,
+        turn: Warp | None = None,
+    ) -> Tracks:
+        """Track one frame.
+
+        Args:
+            boxes: (n, 4) x, y, w, h in pixels. Pass the low-score ones too.
+            scores: (n,) from 0 to 1.
+            classes: (n,) integers or strings.
+            time: seconds on any clock, later than the last call's.
+            image: the frame, BGR or grey uint8, for optical flow and appearance.
+            image_size: width and height, where there is no image. It tells when an object leaves the view.
+            turn: maps (n, 2) pixels of the last frame to this one, by a gyro's rotation.
+        """
+        if not math.isfinite(time) or (self._core.time is not None and time <= self._core.time):
+            raise InputError(f"time must be finite and rise, but {time} follows {self._core.time}; reset() to go back")
+        if image is not None:
+            if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or image.ndim < 2 or not image.size:
+                raise InputError(f"image must be BGR or grey uint8, not {image.dtype} of shape {image.shape}")
+            image_size = image.shape[1], image.shape[0]
+        detections = self._accept(Detections.from_arrays(boxes, scores, classes), image_size)
+        embeddings = None
+        if image is not None and self._looks is not None and len(detections):
+            embeddings = self._looks(image, detections.boxes)
+        flow = self._measure_flow(image, detections, turn)
+        return self._core.step(Frame(float(time), detections, image_size, embeddings, turn, flow))
+
+    def _accept(self, detections: Detections, image_size: tuple[int, int] | None) -> Detections:
+        good = np.flatnonzero(detections.usable(image_size))
+        if len(good) > self.config.max_objects:
+            good = good[np.argsort(-detections.scores[good], kind="stable")[: self.config.max_objects]]
+        self.dropped += len(detections) - len(good)
+        return detections[good]
+
+    def _measure_flow(self, image: np.ndarray | None, detections: Detections, turn: Warp | None) -> FlowPoints | None:
+        if self._flow is None:
+            return None
+        if image is None:
+            self._flow.reset()  # Flow across a frame without an image would count that frame's motion twice.
+            return None
+        points = self._flow.update(image, detections.boxes, turn if self.motion.trusts_gyro else None)
+        return None if points is None else FlowPoints(*points, FLOW_ERROR * self._flow.pixel)

@@ -1,0 +1,1 @@
+"""Trains the networks. Nothing else imports torch."""

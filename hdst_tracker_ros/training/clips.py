@@ -1,0 +1,67 @@
+"""Labelled sequences as training material: true boxes, and real detections with the identity of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from hdst_tracker_ros.boxes import iou
+from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.sequence import Sequence, by_frame
+from hdst_tracker_ros.simulation.detector import BOX, ID, SCORE
+
+SAME_OBJECT = 0.45
+"""The IoU from which a detection may be a true box's."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    frame_rate: float
+    length: int
+    image_size: tuple[int, int]
+    truth: np.ndarray
+    detections: np.ndarray | None
+    """Rows as in `Sequence`, with true ids, and a negative id for each lasting false box."""
+
+    @classmethod
+    def of(cls, sequence: Sequence) -> Clip:
+        truth = None if sequence.truth is None else _usable(sequence.truth)
+        if truth is None or not len(truth):
+            raise InputError(f"{sequence.name} has no true boxes to train on; put them in gt/gt.txt")
+        if len(np.unique(truth[:, :2], axis=0)) < len(truth):
+            raise InputError(f"{sequence.name} has one id twice in a frame of its true boxes")
+        truth[:, ID] = np.unique(truth[:, ID], return_inverse=True)[1]
+        width, height = sequence.image_size or np.ceil((truth[:, 2:4] + truth[:, 4:6]).max(axis=0)).astype(int)
+        detections = sequence.detections
+        if detections is not None:
+            detections = _identify(_usable(detections), truth, sequence.length) if len(detections) else None
+        return cls(sequence.frame_rate, sequence.length, (width, height), truth, detections)
+
+
+def best_pairs(merits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The one-to-one pairs with the most merit, of those that have any."""
+    rows, columns = linear_sum_assignment(merits, maximize=True)
+    good = merits[rows, columns] > 0
+    return rows[good], columns[good]
+
+
+def _usable(rows: np.ndarray) -> np.ndarray:
+    return rows[Detections.from_arrays(rows[:, BOX], rows[:, SCORE]).usable()]
+
+
+def _identify(detections: np.ndarray, truth: np.ndarray, length: int) -> np.ndarray:
+    detections[:, ID] = -1 - np.arange(len(detections))
+    earlier = detections[:0]
+    for found, true in zip(by_frame(detections, length), by_frame(truth, length), strict=True):
+        steps = iou(found[:, None, BOX], earlier[:, BOX])
+        overlap = iou(found[:, None, BOX], true[:, BOX])
+        carried = steps @ (earlier[:, ID, None] == true[:, ID])
+        rows, columns = best_pairs((overlap > SAME_OBJECT) * (overlap + 0.5 * found[:, SCORE, None] + 0.5 * carried))
+        found[rows, ID] = true[columns, ID]
+        rows, columns = best_pairs(steps * (steps > 0.5) * np.outer(found[:, ID] < 0, earlier[:, ID] < 0))
+        found[rows, ID] = earlier[columns, ID]
+        earlier = found
+    return detections

@@ -1,0 +1,49 @@
+"""Looks for training sequences that have no frames: the extractor's embeddings of real and drawn objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdst_tracker_ros.boxes import area, intersection, iou
+
+Dresser = Callable[[float, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a time, detections' boxes and identities, and the true boxes, to the detections' embeddings."""
+
+BOX_ERRORS = (0.0, 0.04, 0.08, 0.16)
+
+
+@dataclass(frozen=True)
+class Wardrobe:
+    embeddings: np.ndarray
+    """(objects, moments, box errors, d): each object at a few moments, cropped with each of BOX_ERRORS."""
+
+    def dresser(self, identities: int, rng: np.random.Generator) -> Dresser:
+        """Give each identity an object. The objects of one scene resemble each other, at times closely."""
+        objects, moments, _, size = self.embeddings.shape
+        first = self.embeddings[:, 0, 0]
+        pool = np.argsort(-first @ first[rng.integers(objects)])[: int(objects ** rng.uniform(0.35, 1.0)) + 1]
+        worn, phase = rng.choice(pool, identities), rng.uniform(0, moments, identities)
+        pace, noise = np.exp(rng.uniform(-1.0, 1.5)), rng.uniform(0.02, 0.35) / np.sqrt(size)
+
+        def look(who: np.ndarray, time: float, error: np.ndarray) -> np.ndarray:
+            moment, share = np.divmod(phase[who] + pace * time, 1)
+            earlier, later = (self.embeddings[worn[who], (moment.astype(int) + on) % moments, error] for on in (0, 1))
+            return earlier + share[:, None] * (later - earlier)
+
+        def dress(time: float, boxes: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
+            present = np.flatnonzero(~np.isnan(truth[:, 0]))
+            truth, own = truth[present], labels[:, None] == present
+            fit = np.where(own.any(axis=1), (iou(boxes[:, None], truth) * own).sum(axis=1), 0.8)
+            error = np.digitize(1 - fit + rng.normal(0, 0.05, len(fit)), (0.07, 0.2, 0.35))
+            # A crop shows whatever stands in front of its object.
+            in_front = (truth[:, 1] + truth[:, 3] > (boxes[:, 1] + boxes[:, 3])[:, None]) | ~own.any(axis=1)[:, None]
+            shown = intersection(boxes[:, None], truth) / area(boxes)[:, None] * np.where(in_front, 0.9, 0.2) * ~own
+            looks = look(labels, time, error) * np.maximum(1 - shown.sum(axis=1), 0.1)[:, None]
+            looks += shown @ look(present, time, np.full(len(present), len(BOX_ERRORS) - 1))
+            looks += noise * rng.normal(size=looks.shape)
+            return (looks / np.linalg.norm(looks, axis=1, keepdims=True)).astype(np.float32)
+
+        return dress
