@@ -12,7 +12,7 @@ NEEDED = ("image", "camera_info", "imu")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", type=Path, help="with images, camera_info and an IMU")
+    parser.add_argument("bag", type=Path, help="with images, camera_info, an IMU and, if there is traffic, detections")
     parser.add_argument("--out", type=Path, default=Path("imu.yaml"), help="the parameter file to write (imu.yaml)")
     add_topic_option(parser)
     add_parameter_options(parser)
@@ -30,9 +30,9 @@ def run(args: argparse.Namespace) -> None:
     from hdst_tracker_ros.motion.footage import gather
 
     rectified = config_from(args).motion.image_rectified
-    bag = Bag(args.bag, topics_from(args), wanted=NEEDED, required=NEEDED)
+    bag = Bag(args.bag, topics_from(args), wanted=("detections",), required=NEEDED)
     with whole_or_absent(args.out, [*bag.files, *args.params]) as scratch:
-        with tqdm(bag.events(), total=sum(map(bag.count, NEEDED)), unit="msg", leave=False, disable=None) as events:
+        with tqdm(bag.events(), total=sum(map(bag.count, bag.topics)), unit="msg", leave=False, disable=None) as events:
             found = calibrate(gather(events, rectified))
         text = (
             f"# From {found.pairs} pairs of frames. Standard errors: {math.degrees(found.rotation_error):.2f} degrees, "

@@ -27,6 +27,8 @@ MOST_UNEXPLAINED = 0.35
 """The share of the gyro's motion that the images may disagree with."""
 WORST_ROTATION, WORST_OFFSET, WORST_BIAS = np.radians(1.0), 0.005, 0.005
 """The largest standard errors with which an answer is given."""
+LARGEST_BIAS = 0.5
+"""Rad/s. More is not a bias."""
 LEAST_ERROR = 0.002
 """Rad/s, for one pair."""
 
@@ -67,8 +69,8 @@ def calibrate(footage: Footage) -> Calibration:
         state = state + step
 
     gyro_rates = _mean_rates(footage, np.array([(pair.start, pair.end) for pair in pairs]) - state[OFFSET])
-    unexplained = np.median(misses) / np.median(np.linalg.norm(gyro_rates - np.median(gyro_rates, axis=0), axis=1))
-    if unexplained > MOST_UNEXPLAINED:
+    motion = np.median(np.linalg.norm(gyro_rates - np.median(gyro_rates, axis=0), axis=1))
+    if np.median(misses) > MOST_UNEXPLAINED * motion or not np.linalg.norm(state[BIAS]) < LARGEST_BIAS:
         raise InputError(
             "no mounting makes the images turn as the gyro does; the camera must be fixed to the IMU, without a "
             "gimbal or stabilisation, and the rates in rad/s about right-handed axes"

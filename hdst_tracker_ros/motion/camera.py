@@ -55,7 +55,7 @@ class Camera:
     @classmethod
     def pinhole(cls, size: tuple[int, int], focal: float) -> Camera:
         """An ideal camera that looks through the middle of its image."""
-        return cls(size, [[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
+        return cls(size, np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]]))
 
     @classmethod
     def from_info(

@@ -16,8 +16,8 @@ STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 WEAKEST_CORNER = 3e-5
 STILL = 0.3
 """Small pixels. A point that moved less may belong to an overlay."""
-TOLERANCE = 1.5
-"""Small pixels from the scene's common motion, within which a point supports it."""
+TOLERANCE = 1 / 160
+"""How far a point may be from the scene's common motion and support it, as a share of the image's mean side."""
 CONVINCING, ACCEPTABLE = 0.55, 0.25
 """The shares of the points in view that must agree to end the search, and to give an answer at all."""
 
@@ -26,11 +26,12 @@ class Flow:
     """Matches points of the background between each image and the one before.
 
     `area` is the small image's size in pixels and `points` about the most that are followed; raising either costs
-    time. `pixel` is the full-size pixels for each pixel of the small image.
+    time. `careful` matches every frame a second time, with its motion warped out, which is slower and more exact.
+    `pixel` is the full-size pixels for each pixel of the small image.
     """
 
-    def __init__(self, area: int = 320 * 180, points: int = 100) -> None:
-        self._area = area
+    def __init__(self, area: int = 320 * 180, points: int = 100, careful: bool = False) -> None:
+        self._area, self._careful = area, careful
         self._cell = 2 * min(max(round(np.sqrt(area / points) / 2), 2), 16)
         self.pixel = 1.0
         self.reset()
@@ -40,7 +41,7 @@ class Flow:
         self._scale = np.ones(2)
         self._grey = np.empty((0, 0), np.uint8)
         self._corners = np.empty((0, 2), np.float32)
-        self._overlay = np.empty((0, 0))
+        self._overlay: np.ndarray = np.empty((0, 0))
 
     def update(
         self, image: np.ndarray, boxes: np.ndarray, guess: Warp | None = None
@@ -68,7 +69,7 @@ class Flow:
         best: _Attempt | None = None
         for start in self._starts(earlier, corners, guess):
             attempt = _Attempt(earlier, self._grey, corners, start, free)
-            if attempt.homography is not None and attempt.share < CONVINCING:
+            if attempt.homography is not None and (self._careful or attempt.share < CONVINCING):
                 attempt = _Attempt(earlier, self._grey, corners, attempt.predict(), free, attempt.homography)
             if best is None or attempt.share > best.share:
                 best = attempt
@@ -159,6 +160,7 @@ class _Attempt:
         warp: np.ndarray | None = None,
     ) -> None:
         self._corners, self._free = corners, free
+        self._tolerance = TOLERANCE * np.sqrt(later.size)
         self.share, self.homography = 0.0, None
         self.kept = self.stuck = np.zeros(len(corners), bool)
         start = start.astype(np.float32)
@@ -169,6 +171,7 @@ class _Attempt:
         self.after, status, error = cv2.calcOpticalFlowPyrLK(
             earlier, later, origin, start, None, None, WINDOW, levels, STOP, cv2.OPTFLOW_USE_INITIAL_FLOW
         )
+        self._best_first = np.argsort(error.ravel(), kind="stable")
         found = (status.ravel() == 1) & (error.ravel() < 30) & self._visible(self.after)
         moved = np.hypot(*(self.after - corners).T)
         self.homography = self._scene_motion(found, moved > STILL)
@@ -178,12 +181,14 @@ class _Attempt:
         miss, motion = np.hypot(*(self.after - predicted).T), np.hypot(*(predicted - corners).T)
         self.stuck = found & (moved <= STILL) & (motion > 3 * STILL)
         found &= ~self.stuck
-        agree = found & (miss < TOLERANCE)
-        if agree.sum() >= FEWEST_POINTS and _hull_area(corners[agree]) > 0.06 * later.size:
+        agree = found & (miss < self._tolerance)
+        middle = (np.abs(corners / later.shape[::-1] - 0.5) < 0.33).all(axis=1)
+        only_overlay = (agree & (moved <= STILL)).sum() > agree.sum() / 2 and (agree & middle).sum() < 4
+        if not only_overlay and agree.sum() >= FEWEST_POINTS and _hull_area(corners[agree]) > 0.06 * later.size:
             visible = self._visible(predicted) & ~self.stuck
             self.share = agree.sum() / max(visible.sum(), len(corners) / 2)
             # Parallax and a lens's distortion grow with the motion, and are real.
-            self.kept = found & (miss < TOLERANCE + np.minimum(0.15 * motion, TOLERANCE))
+            self.kept = found & (miss < self._tolerance + np.minimum(0.15 * motion, self._tolerance))
 
     def predict(self) -> np.ndarray:
         assert self.homography is not None
@@ -207,10 +212,11 @@ class _Attempt:
         return self._fit(found)[0]
 
     def _fit(self, chosen: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
+        chosen = self._best_first[chosen[self._best_first]]  # RHO tries the first points first.
         before = self._corners[chosen]
         if len(before) < FEWEST_POINTS:
             return None, before
-        homography, mask = cv2.findHomography(before, self.after[chosen], cv2.RHO, TOLERANCE, maxIters=300)
+        homography, mask = cv2.findHomography(before, self.after[chosen], cv2.RHO, self._tolerance, maxIters=300)
         if homography is None or not np.isfinite(homography).all() or mask.sum() < 7:
             return None, before
         return homography, before[mask.ravel() > 0]

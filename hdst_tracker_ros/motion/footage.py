@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdst_tracker_ros.boxes import centres
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import SECOND, CameraInfoEvent, Event, ImageEvent, ImuEvent
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, ImuEvent
 from hdst_tracker_ros.motion.camera import Camera
-from hdst_tracker_ros.motion.flow import Flow
+from hdst_tracker_ros.motion.flow import FEWEST_POINTS, Flow
 
 SHORTEST_PAIR, LONGEST_PAIR = 0.09, 0.5
 """Seconds between the frames of a pair. Over less, travel and rotation look too alike."""
 MOST_PAIRS = 6000
 """Ten minutes. The rest of a longer recording is not read."""
+_NO_BOXES = np.empty((0, 4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +43,20 @@ class Footage:
 
 
 def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
-    """Follow the scene through a flight's images. `rectified` says that they are."""
-    flow = Flow(area=640 * 400, points=240)
+    """Follow the scene through a flight's images, off any detections. `rectified` says that the images are."""
+    flow = Flow(area=640 * 400, points=240, careful=True)
     info: CameraInfoEvent | None = None
     camera: Camera | None = None
-    pairs: list[Pair] = []
+    followed: list[tuple[int, int, Camera, np.ndarray, np.ndarray]] = []
+    boxes: dict[int, np.ndarray] = {}
     images: list[tuple[int, int]] = []
     samples: list[tuple[int, int]] = []
     rates: list[np.ndarray] = []
     for event in events:
         if isinstance(event, CameraInfoEvent):
             info = event
+        elif isinstance(event, DetectionsEvent):
+            boxes[event.stamp] = event.detections.boxes
         elif isinstance(event, ImuEvent) and np.isfinite(event.angular_velocity).all():
             if _advances(event, samples, "IMU", 0):
                 rates.append(event.angular_velocity)
@@ -60,22 +65,34 @@ def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
             camera = Camera.from_event(info, rectified, (image.shape[1], image.shape[0]))
             if camera is None:
                 raise InputError("camera_info is uncalibrated (k[0] is 0); calibrate the camera's intrinsics first")
-            if (matches := flow.update(image, np.empty((0, 4)))) is not None:
-                start, end = ((stamp - images[0][0]) / SECOND for stamp, _ in images[-2:])
-                if end - start <= LONGEST_PAIR:
-                    pairs.append(Pair(start, end, camera.rays(matches[0]), camera.rays(matches[1])))
-            if len(pairs) == MOST_PAIRS:
+            matches = flow.update(image, _NO_BOXES)
+            if matches is not None and event.stamp - images[-2][0] <= LONGEST_PAIR * SECOND:
+                followed.append((images[-2][0], event.stamp, camera, *matches))
+            if len(followed) == MOST_PAIRS:
                 break
     if camera is None:
         raise InputError("calibration needs stamped images that come after a camera_info, and there are none")
     if len(samples) < 2:
         raise InputError("calibration needs stamped angular velocities from an IMU, and there are none")
 
+    # Detections come after their image, so the objects are taken out only now.
+    pairs, first = [], images[0][0]
+    for start, end, camera, before, after in followed:
+        free = _clear_of(before, boxes.get(start, _NO_BOXES)) & _clear_of(after, boxes.get(end, _NO_BOXES))
+        if free.sum() >= FEWEST_POINTS:
+            rays = camera.rays(before[free]), camera.rays(after[free])
+            pairs.append(Pair((start - first) / SECOND, (end - first) / SECOND, *rays))
+
     (image_stamps, image_arrivals), (imu_stamps, imu_arrivals) = np.array(images).T, np.array(samples).T
-    origins = (images[0][0] - samples[0][0]) / SECOND
+    origins = (first - samples[0][0]) / SECOND
     # The two sensors may share a clock. If they do not, their messages still arrived at about the same time.
     lag = float(np.median(imu_arrivals - imu_stamps) - np.median(image_arrivals - image_stamps)) / SECOND
     return Footage(pairs, (imu_stamps - imu_stamps[0]) / SECOND, np.array(rates), origins, (-origins, lag - origins))
+
+
+def _clear_of(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which pixels are off every box, with a margin for its shadow."""
+    return ~(np.abs(pixels[:, None] - centres(boxes)) < 0.75 * boxes[:, 2:]).all(axis=2).any(axis=1)
 
 
 def _advances(event: Event, seen: list[tuple[int, int]], name: str, least: float) -> bool:

@@ -12,8 +12,19 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hdst_tracker_ros import events
 from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.events import (
+    SECOND,
+    CameraInfoEvent,
+    DetectionsEvent,
+    Event,
+    ImageEvent,
+    ImuEvent,
+    OdometryEvent,
+    PoseEvent,
+    StaticTransformEvent,
+    nanoseconds,
+)
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.simulation.attitude import Attitude, generated_rotations, recorded_attitude
@@ -23,7 +34,7 @@ from hdst_tracker_ros.simulation.imu import Imu
 from hdst_tracker_ros.simulation.limits import check_range
 from hdst_tracker_ros.simulation.scene import Scene
 
-START = 10 * events.SECOND
+START = 10 * SECOND
 """The stamp of the first frame."""
 WORLD, BODY, CAMERA, IMU = "map", "base_link", "camera_optical", "imu_link"
 ODOMETRY_RATE = 50.0
@@ -61,45 +72,45 @@ class Flight:
     """Seconds from an image to its detections."""
     seed: int = 0
 
-    def events(self, with_images: bool = True, with_imu: bool = True) -> Iterator[events.Event]:
+    def events(self, with_images: bool = True, with_imu: bool = True) -> Iterator[Event]:
         """In the order of arrival. The same flight always gives the same events, and draws each image when asked."""
         streams = [self._setup(), self._imu() if with_imu else (), self._odometry()]
         streams += [self._images() if with_images else (), self._detections()]
         return heapq.merge(*streams, key=lambda event: event.arrival)
 
-    def _setup(self) -> Iterator[events.Event]:
+    def _setup(self) -> Iterator[Event]:
         k = self.camera.matrix
         for second in np.arange(0, self.times[-1] + 1e-9):
             stamp, p = _stamp(second), np.column_stack([k, np.zeros(3)])
-            yield events.CameraInfoEvent(stamp=stamp, arrival=stamp, frame_id=CAMERA, size=self.camera.size, k=k, p=p)
+            yield CameraInfoEvent(stamp=stamp, arrival=stamp, frame_id=CAMERA, size=self.camera.size, k=k, p=p)
             if second == 0:
                 R_body_from_imu = R_BODY_FROM_CAMERA @ self.imu.R_camera_from_imu
-                yield _pose(events.StaticTransformEvent, 0, BODY, CAMERA, CAMERA_IN_BODY, R_BODY_FROM_CAMERA)
-                yield _pose(events.StaticTransformEvent, 0, BODY, IMU, np.zeros(3), R_body_from_imu)
+                yield _pose(StaticTransformEvent, 0, BODY, CAMERA, CAMERA_IN_BODY, R_BODY_FROM_CAMERA)
+                yield _pose(StaticTransformEvent, 0, BODY, IMU, np.zeros(3), R_body_from_imu)
 
-    def _imu(self) -> Iterator[events.Event]:
+    def _imu(self) -> Iterator[Event]:
         times, rates = self.imu.measure(self.attitude, self.times[-1], np.random.default_rng([self.seed, 5]))
         for time, rate in zip(times, rates, strict=True):
             stamp = _stamp(time - self.imu.time_offset)
-            yield events.ImuEvent(stamp=stamp, arrival=_stamp(time), frame_id=IMU, angular_velocity=rate)
+            yield ImuEvent(stamp=stamp, arrival=_stamp(time), frame_id=IMU, angular_velocity=rate)
 
-    def _odometry(self) -> Iterator[events.Event]:
+    def _odometry(self) -> Iterator[Event]:
         if self.position is None:
             return
         times = np.arange(int(self.times[-1] * ODOMETRY_RATE) + 2) / ODOMETRY_RATE
         bodies = self.attitude(times) @ R_BODY_FROM_CAMERA.T
         for time, place, body in zip(times, self.position(times) - bodies @ CAMERA_IN_BODY, bodies, strict=True):
-            yield _pose(events.OdometryEvent, time, WORLD, BODY, place, body)
+            yield _pose(OdometryEvent, time, WORLD, BODY, place, body)
 
-    def _images(self) -> Iterator[events.Event]:
+    def _images(self) -> Iterator[Event]:
         for time, image in zip(self.times, self.images() if self.images else (), strict=False):
-            yield events.ImageEvent.from_pixels(image, stamp=_stamp(time), arrival=_stamp(time), frame_id=CAMERA)
+            yield ImageEvent.from_pixels(image, stamp=_stamp(time), arrival=_stamp(time), frame_id=CAMERA)
 
-    def _detections(self) -> Iterator[events.Event]:
+    def _detections(self) -> Iterator[Event]:
         for time, rows in zip(self.times, by_frame(self.detections, len(self.times)), strict=True):
             found = Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
             arrival = _stamp(time + self.detector_delay)
-            yield events.DetectionsEvent(stamp=_stamp(time), arrival=arrival, frame_id=CAMERA, detections=found)
+            yield DetectionsEvent(stamp=_stamp(time), arrival=arrival, frame_id=CAMERA, detections=found)
 
 
 def generate(
@@ -184,11 +195,11 @@ class _Route:
 
 
 def _stamp(time: float) -> int:
-    return START + events.nanoseconds(time)
+    return START + nanoseconds(time)
 
 
 def _pose(
-    kind: type[events.PoseEvent], time: float, parent: str, child: str, place: np.ndarray, rotation: np.ndarray
-) -> events.Event:
+    kind: type[PoseEvent], time: float, parent: str, child: str, place: np.ndarray, rotation: np.ndarray
+) -> Event:
     stamp, turn = _stamp(time), Rotation.from_matrix(rotation).as_quat()
     return kind(stamp=stamp, arrival=stamp, frame_id=parent, child_frame_id=child, translation=place, rotation=turn)
