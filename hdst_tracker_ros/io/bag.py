@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from rosbags.serde import SerdeError
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import Event
 from hdst_tracker_ros.io.files import whole_or_absent
 from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS, to_events
-from hdst_tracker_ros.io.serialize import serialize, typestore
+from hdst_tracker_ros.io.serialize import Serialized, serialize, typestore
 
 STORAGE_SUFFIXES = (".mcap", ".db3")
 NO_TOPIC = "none"
@@ -71,19 +72,22 @@ class Bag:
         self.topics = {name: topic for name, topic in chosen.items() if topic}
         """The topic of each input that the bag has."""
 
+    def types(self) -> dict[str, str]:
+        """The message type of each input that the bag has."""
+        return {name: kind for name, topic in self.topics.items() for kind in INPUTS[name] if self._counts[topic, kind]}
+
     def count(self, name: str) -> int:
         """How many messages an input has."""
         return sum(self._counts[self.topics.get(name, ""), message_type] for message_type in INPUTS[name])
 
-    def events(self) -> Iterator[Event]:
-        """In the order of recording, with the time of recording as the arrival."""
+    def messages(self) -> Iterator[Serialized]:
+        """In the order of recording, with the time of recording as the arrival and the input's name as the topic."""
         read = 0
+        names = {(topic, kind): name for name, topic in self.topics.items() for kind in INPUTS[name]}
         with self._open() as reader:
-            connections = [connection for connection in reader.connections if self._is_chosen(connection)]
+            connections = [one for one in reader.connections if (one.topic, one.msgtype) in names]
             for connection, arrival, data in reader.messages(connections) if connections else ():
-                kind = connection.msgtype
-                message = data if kind == DETECTIONS else typestore().deserialize_cdr(data, kind)
-                yield from to_events(kind, message, arrival)
+                yield Serialized(names[connection.topic, connection.msgtype], connection.msgtype, data, arrival)
                 read += 1
         if read < (listed := sum(map(self.count, self.topics))):
             raise InputError(
@@ -91,8 +95,16 @@ class Bag:
                 "run `ros2 bag reindex` on it, or name its .mcap or .db3 file"
             )
 
-    def _is_chosen(self, connection: Connection) -> bool:
-        return any(connection.topic == self.topics[name] and connection.msgtype in INPUTS[name] for name in self.topics)
+    def events(self) -> Iterator[Event]:
+        for name, kind, data, arrival in self.messages():
+            try:
+                yield from to_events(
+                    kind, data if kind == DETECTIONS else typestore().deserialize_cdr(data, kind), arrival
+                )
+            except (InputError, SerdeError) as error:
+                raise InputError(
+                    f"{self.path} has a message on {self.topics[name]} that cannot be read: {error}"
+                ) from None
 
     def _choose(self, name: str, asked: str | None) -> str | None:
         if asked == NO_TOPIC:
@@ -122,8 +134,6 @@ class Bag:
         try:
             with Reader(self.path) as reader:
                 yield reader
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
         except Exception as error:  # Damage surfaces from sqlite, zstd, lz4 and struct as well as from rosbags.
             raise InputError(f"{self.path} cannot be read as a bag: {error}") from error
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -50,3 +50,19 @@ def _open_video(path: Path) -> cv2.VideoCapture:
     if not video.isOpened():
         raise InputError(f"{path} is not a video that OpenCV can read")
     return video
+
+
+def write_video(path: Path, frames: Iterable[np.ndarray], frame_rate: float) -> None:
+    """An MPEG-4 video of BGR frames, all brought to the size of the first."""
+    video = None
+    try:
+        for frame in frames:
+            if video is None:
+                size = frame.shape[1], frame.shape[0]
+                video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), frame_rate, size)
+                if not video.isOpened():
+                    raise InputError(f"OpenCV cannot write a {size[0]}x{size[1]} video to {path}")
+            video.write(cv2.resize(frame, size))
+    finally:
+        if video is not None:
+            video.release()

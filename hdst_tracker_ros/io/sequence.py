@@ -6,7 +6,6 @@ import configparser
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -51,11 +50,11 @@ class Sequence:
             yield CameraInfoEvent(
                 stamp=SECOND, arrival=SECOND, frame_id="camera", size=self.image_size, k=np.zeros((3, 3))
             )
-        images = (self.images() if with_images else None) or repeat(None)
-        for index, (rows, image) in enumerate(zip(by_frame(self.detections, self.length), images, strict=False)):
+        images = self.images() if with_images else None
+        for index, rows in enumerate(by_frame(self.detections, self.length)):
             stamp = SECOND + nanoseconds(index / self.frame_rate)  # A stamp of 0 would mean "not stamped".
-            if image is not None:
-                yield ImageEvent.from_pixels(image, stamp=stamp, arrival=stamp, frame_id="camera")
+            if images is not None:
+                yield ImageEvent.from_pixels(next(images), stamp=stamp, arrival=stamp, frame_id="camera")
             detections = Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
             yield DetectionsEvent(stamp=stamp, arrival=stamp, frame_id="camera", detections=detections)
 

@@ -1,0 +1,1 @@
+"""Scoring tracks against the truth."""

@@ -1,0 +1,57 @@
+"""Multi-object scores by TrackEval: class-agnostic, with no ignored regions, pooled over sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from trackeval.metrics import CLEAR, HOTA, Identity
+
+from hdst_tracker_ros.boxes import iou
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.sequence import by_frame
+
+PROTOCOL = "TrackEval, class-agnostic"
+_PERCENTAGES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
+_COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN"}
+
+
+def score(sequences: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
+    """Each sequence is its true rows and its tracked rows, which both begin frame, id, x, y, w, h."""
+    prepared = [_prepare(truth, tracks) for truth, tracks in sequences]
+    if not any(sequence["num_gt_dets"] for sequence in prepared):
+        raise InputError("there are no true boxes to score against")
+    quiet = {"PRINT_CONFIG": False}
+    pooled: dict[str, Any] = {}
+    for metric in (HOTA(), CLEAR(dict(quiet)), Identity(dict(quiet))):
+        pooled.update(metric.combine_sequences({n: metric.eval_sequence(one) for n, one in enumerate(prepared)}))
+    scores = {name: round(100 * float(np.mean(pooled[name])), 2) for name in _PERCENTAGES}
+    return scores | {name: int(pooled[key]) for name, key in _COUNTS.items()}
+
+
+def _prepare(truth: np.ndarray, tracks: np.ndarray) -> dict[str, Any]:
+    length = int(max(truth[:, 0].max(initial=0), tracks[:, 0].max(initial=0)))
+    true_frames, tracked_frames = _renumber(truth, length, "the truth"), _renumber(tracks, length, "the tracks")
+    pairs = zip(true_frames, tracked_frames, strict=True)
+    return {
+        "num_timesteps": length,
+        "num_gt_dets": len(truth),
+        "num_tracker_dets": len(tracks),
+        "num_gt_ids": len(np.unique(truth[:, 1])),
+        "num_tracker_ids": len(np.unique(tracks[:, 1])),
+        "gt_ids": [rows[:, 1].astype(int) for rows in true_frames],
+        "tracker_ids": [rows[:, 1].astype(int) for rows in tracked_frames],
+        "similarity_scores": [iou(true[:, None, 2:6], tracked[None, :, 2:6]) for true, tracked in pairs],
+    }
+
+
+def _renumber(rows: np.ndarray, length: int, what: str) -> list[np.ndarray]:
+    """Each frame's rows, with ids that count from 0 without gaps, as TrackEval needs."""
+    keys, counts = np.unique(rows[:, :2], axis=0, return_counts=True)
+    if (counts > 1).any():
+        frame, repeated = keys[counts.argmax()]
+        raise InputError(f"id {repeated:.0f} is twice in frame {frame:.0f} of {what}")
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    rows[:, 1] = np.unique(rows[:, 1], return_inverse=True)[1]
+    return by_frame(rows, length)

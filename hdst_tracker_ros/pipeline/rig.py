@@ -1,0 +1,125 @@
+"""The sensors around the image: its calibration, the gyro and odometry, and how they are mounted."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hdst_tracker_ros.config import MotionConfig
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, Event, ImuEvent, OdometryEvent, StaticTransformEvent
+from hdst_tracker_ros.motion import geometry
+from hdst_tracker_ros.motion.camera import Camera
+from hdst_tracker_ros.motion.gyro import Gyro, Turn
+from hdst_tracker_ros.motion.poses import Pose, PoseBuffer
+from hdst_tracker_ros.pipeline.health import Health
+from hdst_tracker_ros.pipeline.transforms import StaticTransforms
+from hdst_tracker_ros.tracks import Tracks
+
+
+class Rig:
+    """Every part is optional. One that has sent nothing is not missed; one that cannot be used is reported."""
+
+    def __init__(self, config: MotionConfig, health: Health) -> None:
+        self.info: CameraInfoEvent | None = None
+        self.gyro = Gyro(time_offset=config.imu_time_offset, bias=config.imu_bias)
+        self.ground_frame = ""
+        self._config, self._health = config, health
+        self._camera_from_imu = Pose.from_quaternion(config.imu_rotation) if any(config.imu_rotation) else None
+        self._transforms, self._poses = StaticTransforms(), PoseBuffer()
+        self._camera: Camera | None = None
+        self._camera_source: tuple[object, ...] = ()
+        self._camera_frame = ""
+        self._imu_frame: str | None = None
+        self._body_frame: str | None = None
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, ImuEvent) and self._config.use_imu:
+            self._imu_frame = event.frame_id
+            self.gyro.add(event.stamp / SECOND, event.angular_velocity.tolist())
+        elif isinstance(event, OdometryEvent):
+            self.ground_frame, self._body_frame = event.frame_id, event.child_frame_id
+            self._poses.add(event.stamp / SECOND, event.translation, event.rotation)
+        elif isinstance(event, CameraInfoEvent):
+            self.info = event
+        elif isinstance(event, StaticTransformEvent):
+            try:
+                self._transforms.add(event)
+            except InputError as error:
+                self._health.warn(f"The static transform to '{event.child_frame_id}' is ignored: {error}.")
+
+    def aim(self, frame_id: str, image_size: tuple[int, int] | None) -> None:
+        """Prepare for a frame. The camera is built again only when its calibration or the image's size has changed."""
+        if (info := self.info) is None:
+            return
+        self._camera_frame = info.frame_id or frame_id
+        arrays = np.concatenate([np.ravel(array) for array in (info.k, info.d, info.r, info.p)])
+        source = (info.size, info.distortion_model, info.binning, info.roi, arrays.tobytes(), image_size)
+        if source == self._camera_source:
+            return
+        try:
+            self._camera = Camera.from_info(
+                info.size,
+                info.k,
+                info.distortion_model,
+                info.d,
+                info.r,
+                info.p,
+                binning=info.binning,
+                roi=info.roi,
+                rectified=self._config.image_rectified,
+                image_size=image_size,
+            )
+            self._camera_source = source
+        except InputError as error:
+            self._camera, self._camera_source = None, ()
+            self._health.warn(f"The calibration is not used: {error}.")
+
+    def turn(self, start: float, end: float) -> Turn | None:
+        """The gyro's account of the image's motion between two times on the camera's clock."""
+        if self._imu_frame is None:
+            return None
+        if self._camera is None:
+            problem = "No camera_info with a calibration has come."
+        elif (mounting := self._camera_from_imu or self._transforms.find(self._camera_frame, self._imu_frame)) is None:
+            problem = (
+                f"/tf_static does not join '{self._imu_frame}' to '{self._camera_frame}', and imu_rotation is not set; "
+                "`hdst calibrate` finds it."
+            )
+        else:
+            self.gyro.R_camera_from_imu = mounting.rotation
+            if turn := self.gyro.turn(self._camera, start, end):
+                return turn
+            problem = self.gyro.problem
+        self._health.warn(f"Going on without the gyro. {problem}")
+        return None
+
+    def locate(self, tracks: Tracks, stamped: bool) -> Tracks:
+        """Add bearings, and ground points if the tracks' time is on the odometry's clock."""
+        if self._camera is not None:
+            tracks = geometry.with_bearings(tracks, self._camera)
+        if self._body_frame is None or not stamped:
+            return tracks
+        if self._camera is None:
+            problem = "No camera_info with a calibration has come."
+        elif (body_from_camera := self._body_from_camera(self._body_frame)) is None:
+            problem = f"/tf_static does not join the odometry's '{self._body_frame}' to '{self._camera_frame}'."
+        elif (world_from_body := self._poses.at(tracks.time)) is None:
+            problem = self._poses.problem
+        else:
+            pose = world_from_body @ body_from_camera
+            return geometry.with_ground_points(tracks, self._camera, pose, self._config.ground_height)
+        self._health.warn(f"There are no ground points. {problem}")
+        return tracks
+
+    def _body_from_camera(self, body: str) -> Pose | None:
+        """imu_rotation outranks /tf_static here too, where the IMU's place on the body is known."""
+        published = self._transforms.find(body, self._camera_frame)
+        if (
+            self._camera_from_imu is None
+            or (body_from_imu := self._transforms.find(body, self._imu_frame or "")) is None
+        ):
+            return published
+        calibrated = body_from_imu @ self._camera_from_imu.inverse()
+        return calibrated if published is None else replace(calibrated, translation=published.translation)

@@ -1,0 +1,90 @@
+"""/diagnostics: one status for the tracker, and one for each input."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from hdst_tracker_ros.io.messages import INPUTS
+from hdst_tracker_ros.pipeline import Pipeline
+from hdst_tracker_ros.ros.inputs import LATCHED, Input
+
+PERIOD = 1.0
+PATIENCE = 5
+"""Periods of silence before the log, as well as the status, names the topic."""
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+
+class Diagnostics:
+    def __init__(self, node: Node, pipeline: Pipeline, run: str) -> None:
+        self.latencies: deque[float] = deque(maxlen=1000)
+        """Seconds from each image's stamp to its tracks, since the last report."""
+        self.durations: deque[float] = deque(maxlen=1000)
+        """Seconds of those that were spent in this node."""
+        self._node, self._pipeline, self._run = node, pipeline, run
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._name = node.get_fully_qualified_name()
+        self._received = dict.fromkeys(INPUTS, 0)
+        self._silent_for = dict.fromkeys(INPUTS, 0)
+        self._reported_at = time.monotonic()
+
+    def publish(self, inputs: Iterable[Input]) -> None:
+        now = time.monotonic()
+        elapsed, self._reported_at = now - self._reported_at, now
+        message = DiagnosticArray(
+            status=[self._tracker_status(), *(self._input_status(one, elapsed) for one in inputs)]
+        )
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+    def _tracker_status(self) -> DiagnosticStatus:
+        health = self._pipeline.health
+        values: dict[str, object] = {"run": self._run, "live tracks": len(self._pipeline.tracker.ids)}
+        values |= dict.fromkeys(("frames", "dropped frames", "dropped boxes"), 0) | health.counts
+        values["gyro bias (rad/s)"] = " ".join(f"{rate:.4f}" for rate in self._pipeline.rig.gyro.bias)
+        state = "Tracking." if self.durations else "Waiting for detections."
+        level = OK if self.durations else WARN
+        for name, seconds in (("latency", self.latencies), ("processing", self.durations)):
+            if seconds:
+                values[f"median {name} (ms)"] = f"{1000 * np.median(seconds):.1f}"
+                values[f"worst {name} (ms)"] = f"{1000 * max(seconds):.1f}"
+            seconds.clear()
+        problems = health.take_recent()
+        return self._status("tracker", WARN if problems else level, " ".join(problems) or state, values)
+
+    def _input_status(self, source: Input, elapsed: float) -> DiagnosticStatus:
+        name = source.name
+        # An input that was made anew, on activation, counts from zero again.
+        fresh = source.received - (self._received[name] if self._received[name] <= source.received else 0)
+        self._received[name] = source.received
+        level, state = self._judge(source, fresh)
+        self._silent_for[name] = 0 if level == OK else self._silent_for[name] + 1
+        if self._silent_for[name] == PATIENCE:
+            self._node.get_logger().warning(state)
+        values = {"topic": source, "messages": source.received, "rate (Hz)": f"{fresh / elapsed:.1f}"}
+        return self._status(name, level, state, values)
+
+    def _judge(self, source: Input, fresh: int) -> tuple[bytes, str]:
+        needed = source.name == "detections"
+        if fresh or (source.received and source.name in LATCHED):
+            return OK, f"Receiving {source.topic}."
+        level = ERROR if needed else WARN
+        if not source.publishers:
+            return level if needed or source.received else OK, f"Nothing publishes {source.topic}."
+        if source.terms.type not in source.publishers:
+            return level, f"{source.topic} carries {source.publishers[0]}, not {' or '.join(INPUTS[source.name])}."
+        return level, f"{source.topic} has a publisher, but is silent."
+
+    def _status(self, name: str, level: bytes, message: str, values: Mapping[str, object]) -> DiagnosticStatus:
+        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        return DiagnosticStatus(
+            name=f"{self._name.lstrip('/')}: {name}", hardware_id=self._name, level=level, message=message, values=pairs
+        )

@@ -1,0 +1,95 @@
+"""The lifecycle node. It activates itself unless `autostart` is false."""
+
+from __future__ import annotations
+
+import sys
+
+import rclpy
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.executors import ExternalShutdownException
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
+
+from hdst_tracker_ros.config import PARAMETERS
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.parameters import NODE_NAME
+from hdst_tracker_ros.ros.parameters import config_from, current_values, declare_parameters
+from hdst_tracker_ros.ros.session import Session
+
+
+class TrackerNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        self._session: Session | None = None
+        declare_parameters(self)
+        self.add_on_set_parameters_callback(self._check_parameters)
+        self.create_service(Trigger, "~/reset", self._reset)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._session = Session(self, config_from(current_values(self)))
+        except Exception as error:  # rclpy would swallow it.
+            self.get_logger().error(f"Cannot start: {error if isinstance(error, InputError) else repr(error)}")
+            return TransitionCallbackReturn.FAILURE
+        return super().on_configure(state)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._session
+        try:
+            self._session.start()
+        except Exception as error:
+            self.get_logger().error(f"Cannot subscribe: {error!r}")
+            return TransitionCallbackReturn.ERROR
+        return super().on_activate(state)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._session
+        self._session.stop()
+        return super().on_deactivate(state)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        if self._session:
+            self._session.close()
+        self._session = None
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def _check_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {one.name: one.value for one in parameters if one.name in PARAMETERS}
+        try:
+            config_from(current_values(self) | changes)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if changes and self._session:
+            reason = f"parameter {', '.join(changes)} is read on configuring: deactivate and clean up the node first"
+            return SetParametersResult(successful=False, reason=reason)
+        return SetParametersResult(successful=True)
+
+    def _reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = self._session is not None
+        response.message = f"{self._session.reset()} tracks ended." if self._session else "The node is not configured."
+        return response
+
+
+def main() -> int:
+    rclpy.init()
+    try:
+        node = TrackerNode()
+        if node.get_parameter("autostart").value:
+            for transition in (node.trigger_configure, node.trigger_activate):
+                if transition() != TransitionCallbackReturn.SUCCESS:
+                    return 2
+        rclpy.spin(node)
+    except InputError as error:
+        print(f"{NODE_NAME}: {error}", file=sys.stderr)
+        return 2
+    except (KeyboardInterrupt, ExternalShutdownException):
+        pass
+    except Exception:
+        if rclpy.ok():  # Otherwise a signal shut the context down in the middle of a callback.
+            raise
+    finally:
+        rclpy.try_shutdown()
+    return 0

@@ -1,0 +1,90 @@
+"""Plays a bag into a sandboxed node on simulated time, and collects its answers."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import SECOND
+from hdst_tracker_ros.io.detection_cdr import unpack_detections
+from hdst_tracker_ros.io.serialize import Serialized
+from hdst_tracker_ros.msg import TrackArray
+from hdst_tracker_ros.ros.inputs import DEPTHS, Terms, message_class
+from hdst_tracker_ros.ros.sandbox import Sandbox
+
+CLOCK_STEP = SECOND // 100
+MOST_UNANSWERED = 5
+"""Playing pauses at this many frames, so that a slow machine gives the same tracks, later."""
+START_TIMEOUT, ANSWER_TIMEOUT = 120.0, 5.0
+WAIT_FOR_AN_IMAGE = SECOND // 5
+"""How far the clock moves on after the last message, so that the node gives up on an image that is not coming."""
+
+
+class Answer(NamedTuple):
+    frame: int
+    message: TrackArray
+    seconds: float
+    """From publishing the detections to receiving their tracks."""
+
+
+class Player:
+    """`types` has the message type of each input. The node must be on simulated time."""
+
+    def __init__(self, box: Sandbox, types: dict[str, str]) -> None:
+        self._box = box
+        self._answers: list[Answer] = []
+        self._unanswered: deque[tuple[int, int, float]] = deque()
+        self._clock = box.node.create_publisher(Clock, "clock", 1)
+        self._publishers = {
+            name: box.node.create_publisher(
+                message_class(kind), name, Terms(name, kind, True, latched=name == "tf_static").qos(DEPTHS[name])
+            )
+            for name, kind in types.items()
+        }
+        box.node.create_subscription(TrackArray, "tracks", self._on_tracks, 100)
+        if not box.spin_until(self._is_heard, START_TIMEOUT):
+            raise InputError(f"the node did not subscribe within {START_TIMEOUT:.0f} s")
+        box.spin_until(lambda: False, 0.5)  # Each end learns of a match by itself, and we can see only ours.
+
+    def play(self, messages: Iterable[Serialized]) -> list[Answer]:
+        """At the pace of their arrival times. A frame that the node drops, as late, has no answer."""
+        frame, clock, origin = 0, -CLOCK_STEP, None
+        for message in messages:
+            if not self._box.spin_until(lambda: len(self._unanswered) < MOST_UNANSWERED, ANSWER_TIMEOUT):
+                self._unanswered.popleft()
+            due = message.arrival / SECOND
+            if origin is None or not -0.1 < origin + due - time.monotonic() < 3:  # Neither rush nor sit out a gap.
+                origin = time.monotonic() - due
+            self._box.spin_until(lambda: False, origin + due - time.monotonic())
+            if message.arrival >= clock + CLOCK_STEP:
+                clock = self._set_clock(message.arrival)
+            if message.topic == "detections":
+                frame += 1
+                self._unanswered.append((frame, unpack_detections(message.data, 0).stamp, time.perf_counter()))
+            self._publishers[message.topic].publish(bytes(message.data))
+        if not self._box.spin_until(lambda: not self._unanswered, 1.0):
+            self._set_clock(clock + WAIT_FOR_AN_IMAGE)
+            self._box.spin_until(lambda: not self._unanswered, ANSWER_TIMEOUT)
+        return self._answers
+
+    def _is_heard(self) -> bool:
+        publishers = [self._clock, *self._publishers.values()]
+        return self._box.node.count_publishers("tracks") and all(one.get_subscription_count() for one in publishers)
+
+    def _set_clock(self, now: int) -> int:
+        self._clock.publish(Clock(clock=Time(nanoseconds=now).to_msg()))
+        return now
+
+    def _on_tracks(self, message: TrackArray) -> None:
+        stamp = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+        while not message.stale and any(sent[1] == stamp for sent in self._unanswered):
+            frame, sent_stamp, sent_at = self._unanswered.popleft()
+            if sent_stamp == stamp:
+                self._answers.append(Answer(frame, message, time.perf_counter() - sent_at))
+                return

@@ -1,0 +1,236 @@
+"""The real node, as a process, over DDS."""
+
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+import street
+
+pytest.importorskip("rclpy")
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from hdst_tracker_ros.msg import TrackArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+from vision_msgs.msg import Detection2DArray
+
+from hdst_tracker_ros.cli import main
+from hdst_tracker_ros.drawing import draw_tracks
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.bag import Bag, write_bag
+from hdst_tracker_ros.io.frames import count_and_rate
+from hdst_tracker_ros.io.images import decode_raw
+from hdst_tracker_ros.io.rows import read_rows, track_rows
+from hdst_tracker_ros.io.serialize import serialize
+from hdst_tracker_ros.pipeline import Pipeline
+from hdst_tracker_ros.ros.inputs import Terms, message_class
+from hdst_tracker_ros.ros.player import Player
+from hdst_tracker_ros.ros.sandbox import sandbox
+from hdst_tracker_ros.ros.track_array import from_message
+from hdst_tracker_ros.simulation.flight import generate
+
+PATIENCE = 90.0
+
+
+class Drone:
+    """The camera, the detector and the listeners around the node."""
+
+    def __init__(self, box, reliable, image_format):
+        self.box, self.reliable, self.image_format = box, reliable, image_format
+        self.publishers, self.frames = {}, count()
+        self.tracks = self.listen(TrackArray, "tracks")
+        self.reports = self.listen(DiagnosticArray, "diagnostics")
+
+    def wait(self, done):
+        assert self.box.spin_until(done, PATIENCE)
+
+    def listen(self, kind, topic):
+        heard = []
+        self.box.node.create_subscription(kind, topic, heard.append, 200)
+        return heard
+
+    def send(self, *events):
+        for topic, kind, data, _ in serialize(events, self.image_format):
+            if topic not in self.publishers:
+                qos = Terms(topic, kind, self.reliable, latched=False).qos(200)
+                self.publishers[topic] = self.box.node.create_publisher(message_class(kind), topic, qos)
+                self.wait(self.publishers[topic].get_subscription_count)
+            self.publishers[topic].publish(data)
+
+    def drive_until(self, done):
+        """Send frames of cars that stand still, each when the last has been answered."""
+        for _ in range(300):
+            stamp, heard = street.stamp(next(self.frames)), len(self.tracks)
+            self.send(replace(street.image(0), stamp=stamp), street.detections(0, stamp=stamp))
+            self.box.spin_until(lambda heard=heard: len(self.tracks) > heard, 0.3)
+            if done():
+                return
+        pytest.fail("the node never got there")
+
+    def sees_the_cars(self):
+        return self.tracks and len(self.tracks[-1].ids) == 3
+
+    def status(self, name):
+        """The first status of that name from now on."""
+        self.reports.clear()
+        self.wait(lambda: self.reports)
+        (status,) = (one for one in self.reports[0].status if one.name.endswith(f": {name}"))
+        return status
+
+    def count(self, name):
+        return int({pair.key: pair.value for pair in self.status("tracker").values}.get(name, 0))
+
+    def call(self, kind, name, **fields):
+        client = self.box.node.create_client(kind, f"hdst_tracker/{name}")
+        self.wait(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        self.wait(future.done)
+        return future.result()
+
+    def change(self, *labels):
+        for label in labels:
+            assert self.call(ChangeState, "change_state", transition=Transition(label=label)).success
+
+    def set(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(SetParameters, "set_parameters", parameters=parameters).results[0]
+
+
+@contextmanager
+def flying(*parameters, reliable=True, image_format="raw"):
+    with sandbox([word for parameter in parameters for word in ("-p", parameter)]) as box:
+        yield Drone(box, reliable, image_format)
+    assert box.process.returncode == 0
+
+
+def test_the_node_gives_the_tracks_that_replay_gives(tmp_path):
+    flight = generate(seed=2, seconds=1.5, image_size=(480, 270), objects=12, detector_delay=0.09)
+    write_bag(tmp_path / "flight", flight.events())
+    assert main(["track", str(tmp_path / "flight"), "--out", str(tmp_path)]) == 0
+    bag = Bag(tmp_path / "flight")
+    with sandbox(["-p", "use_sim_time:=true"]) as box:
+        answers = Player(box, bag.types()).play(bag.messages())
+
+    live = np.concatenate([track_rows(answer.frame, from_message(answer.message)) for answer in answers])
+    assert len(answers) == 45 and len(live) > 100
+    np.testing.assert_allclose(live, read_rows(tmp_path / "flight.txt"), atol=0.006)
+    received, replayed = from_message(answers[-1].message), list(Pipeline().run(bag.events()))[-1].tracks
+    assert replayed.ground_points is not None and answers[-1].message.ground_frame_id == "map"
+    assert received.classes.tolist() == replayed.classes.tolist()
+    for name in vars(replayed).keys() - {"classes"}:
+        np.testing.assert_allclose(getattr(received, name), getattr(replayed, name), rtol=1e-5, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize(("reliable", "image_format"), [(True, "raw"), (False, "png")])
+def test_either_qos_and_either_kind_of_image_reach_every_output(reliable, image_format):
+    with flying("detector_timeout:=60", reliable=reliable, image_format=image_format) as drone:
+        images, tracked = drone.listen(Image, "tracks/image"), drone.listen(Detection2DArray, "tracked_detections")
+        drone.drive_until(lambda: drone.sees_the_cars() and len(images) > 3 and tracked)
+        drone.wait(lambda: images[-1].header == tracked[-1].header == drone.tracks[-1].header)
+        last = drone.tracks[-1]
+        assert last.header.frame_id == "camera" and last.classes == ["4"] * 3 and not last.stale
+        assert [int(one.id) for one in tracked[-1].detections] == list(last.ids)
+        assert [one.bbox.size_x for one in tracked[-1].detections] == pytest.approx(last.boxes[2::4])
+        np.testing.assert_array_equal(decode_raw(images[-1]), draw_tracks(street.image(0).decode(), from_message(last)))
+        assert ("reliable" if reliable else "best effort") in drone.status("image").values[0].value
+
+
+def test_diagnostics_name_silent_topics_and_a_stopped_detector_ends_the_tracks():
+    with flying() as drone:
+        silent = drone.status("detections")
+        assert silent.level == DiagnosticStatus.ERROR and "Nothing publishes /sandbox_" in silent.message
+        assert drone.status("imu").level == DiagnosticStatus.OK
+
+        drone.drive_until(drone.sees_the_cars)
+        alive = set(drone.tracks[-1].ids)
+        drone.wait(lambda: alive <= set(drone.tracks[-1].ended))
+        assert drone.tracks[-1].stale and not drone.tracks[-1].ids
+        assert "has a publisher, but is silent" in drone.status("detections").message
+
+        drone.send(street.detections(900, found=[[np.nan, 0, 9, 9], [0, 0, 0, 0]]))
+        drone.wait(lambda: drone.tracks[-1].header.stamp.sec == 136)
+        assert drone.count("dropped boxes") == 2
+
+
+def test_frames_dropped_under_overload_are_counted():
+    with flying("max_backlog:=1", "detector_timeout:=60") as drone:
+        drone.drive_until(drone.sees_the_cars)
+        before = drone.count("frames") + drone.count("dropped frames")
+        crowd = [[x, y, 6, 6] for x in range(0, 300, 15) for y in range(0, 200, 20)]
+        drone.send(*(street.detections(index, found=crowd) for index in range(400, 451)))
+        drone.wait(lambda: drone.tracks[-1].header.stamp.sec == 118)
+        assert drone.count("dropped frames") > 0
+        assert drone.count("frames") + drone.count("dropped frames") == before + 51
+
+
+def test_reset_and_each_lifecycle_transition():
+    with flying("autostart:=false", "detector_timeout:=60") as drone:
+        assert not drone.call(Trigger, "reset").success
+        assert "imu_rotation" in drone.set("imu_rotation", [1.0, 1.0, 0.0, 0.0]).reason
+        assert drone.set("max_lost", 3.0).successful
+        drone.change("configure", "activate")
+        assert "max_lost" in drone.set("max_lost", 4.0).reason
+        drone.drive_until(drone.sees_the_cars)
+        first = drone.tracks[-1]
+
+        assert drone.call(Trigger, "reset").message == "3 tracks ended."
+        drone.wait(lambda: sorted(drone.tracks[-1].ended) == sorted(first.ids))
+        drone.drive_until(drone.sees_the_cars)
+        assert min(drone.tracks[-1].ids) > max(first.ids) and drone.tracks[-1].run == first.run
+
+        drone.change("deactivate")
+        drone.wait(lambda: drone.tracks[-1].stale and not drone.publishers["detections"].get_subscription_count())
+        drone.change("cleanup", "configure", "activate")
+        drone.drive_until(drone.sees_the_cars)
+        assert drone.tracks[-1].run != first.run
+        drone.change("shutdown")
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"),
+    [
+        ("max_lost:=-1", "parameter max_lost must be"),
+        ("max_lots:=1.0", "did you mean max_lost"),
+        ("model:=absent", "absent"),
+    ],
+)
+def test_an_invalid_parameter_stops_the_node_and_is_named(tmp_path, parameter, cause):
+    with (tmp_path / "log").open("w") as log, sandbox(["-p", parameter], log) as box:
+        with pytest.raises(InputError, match="exit code 2"):
+            box.spin_until(lambda: False, PATIENCE)
+    (line,) = (tmp_path / "log").read_text().splitlines()
+    assert cause in line
+
+
+def test_the_demo_scores_its_flight_and_writes_a_video(tmp_path, capsys):
+    assert main(["demo", "--seconds", "0.5", "--out", str(tmp_path), "--set", "imu_bias=1e-5,0,0"]) == 0
+    printed = capsys.readouterr().out
+    assert "15 of 15 tracked" in printed and "HOTA" in printed
+    assert count_and_rate(tmp_path / "demo.mp4") == (15, 30)
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="needs the ros2 command and launch, which no wheel has")
+def test_the_launch_file_starts_an_active_node(tmp_path):
+    calibration = tmp_path / "calibration.yaml"
+    calibration.write_text("/**:\n  ros__parameters:\n    imu_bias: [0.25, 0.0, 0.0]\n")
+    with sandbox(["-p", "autostart:=false", "-r", "__node:=idle"]) as box:
+        node = box.node
+        reports = []
+        node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 10)
+        arguments = [f"namespace:={node.get_namespace()}", "detections:=yolo", f"calibration:={calibration}"]
+        with subprocess.Popen(["ros2", "launch", "hdst_tracker_ros", "tracker.launch.py", *arguments]) as launch:
+            try:
+                assert box.spin_until(lambda: reports and node.count_subscribers("yolo"), PATIENCE)
+            finally:
+                launch.send_signal(signal.SIGINT)
+        assert launch.returncode == 0
+        assert "0.2500 0.0000 0.0000" in [pair.value for pair in reports[0].status[0].values]

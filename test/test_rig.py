@@ -1,0 +1,126 @@
+"""The IMU, the calibration and odometry through the pipeline, with the simulator as the oracle."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from hdst_tracker_ros.boxes import centres, iou
+from hdst_tracker_ros.config import Config
+from hdst_tracker_ros.events import CameraInfoEvent, ImuEvent, OdometryEvent, StaticTransformEvent
+from hdst_tracker_ros.io.sequence import by_frame
+from hdst_tracker_ros.pipeline import Pipeline
+from hdst_tracker_ros.pipeline.transforms import StaticTransforms
+from hdst_tracker_ros.simulation.flight import BODY, CAMERA, WORLD, generate
+
+FRAMES = 60
+
+
+@pytest.fixture(scope="module")
+def flight():
+    return generate(seed=1, seconds=FRAMES / 30, image_size=(640, 360), objects=15, vigour=2.0)
+
+
+def fly(flight, without=(), change=lambda event: event, **values):
+    said = []
+    pipeline = Pipeline(Config.from_values(values), said.append)
+    events = (change(event) for event in flight.events(with_images=False) if not isinstance(event, without))
+    results = list(pipeline.run(events))
+    assert len(results) == FRAMES and len(results[-1].tracks)
+    return results, pipeline, " ".join(said)
+
+
+def with_gyro(pipeline):
+    return pipeline.health.counts["frames with the gyro"]
+
+
+def mounting(flight):
+    return Rotation.from_matrix(flight.imu.R_camera_from_imu).as_quat().tolist()
+
+
+def link(parent, child, degrees_about_z, translation):
+    turn = Rotation.from_euler("z", degrees_about_z, degrees=True).as_quat()
+    return StaticTransformEvent(
+        stamp=0, arrival=0, frame_id=parent, child_frame_id=child, translation=translation, rotation=turn
+    )
+
+
+def test_transforms_chain_up_and_down_the_tree():
+    tree = StaticTransforms()
+    for event in (
+        link("body", "mast", 90, [1, 0, 0]),
+        link("/mast", "eye", 0, [2, 0, 0]),
+        link("body", "imu", 180, [0, 0, 3]),
+    ):
+        tree.add(event)
+    imu_from_eye = tree.find("imu", "/eye")
+    np.testing.assert_allclose(imu_from_eye.translation, [-1, -2, -3], atol=1e-9)
+    np.testing.assert_allclose(imu_from_eye.rotation @ [1, 0, 0], [0, -1, 0], atol=1e-9)
+    np.testing.assert_array_equal(tree.find("alone", "alone").rotation, np.eye(3))
+    tree.add(link("eye", "body", 0, [0, 0, 0]))
+    assert tree.find("eye", "alone") is None and tree.find("", "") is None
+
+
+def test_the_mounting_comes_from_tf_static_a_parameter_or_equal_frames(flight):
+    def in_the_cameras_frame(event):
+        if not isinstance(event, ImuEvent):
+            return event
+        return replace(event, frame_id=CAMERA, angular_velocity=flight.imu.R_camera_from_imu @ event.angular_velocity)
+
+    no_tree = (StaticTransformEvent, OdometryEvent)
+    runs = fly(flight), fly(flight, no_tree, imu_rotation=mounting(flight)), fly(flight, no_tree, in_the_cameras_frame)
+    for results, pipeline, said in runs:
+        assert with_gyro(pipeline) == FRAMES - 1 and "gyro" not in said
+        np.testing.assert_allclose(results[5].tracks.boxes, runs[0][0][5].tracks.boxes, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("missing", "words"), [(StaticTransformEvent, "imu_rotation"), (CameraInfoEvent, "camera_info")]
+)
+def test_without_a_mounting_or_a_calibration_it_says_so_and_goes_on(flight, missing, words):
+    results, pipeline, said = fly(flight, missing)
+    assert "without the gyro" in said and words in said and "no ground points" in said
+    assert with_gyro(pipeline) == 0 and results[-1].tracks.ground_points is None
+
+
+def test_a_wrong_mounting_is_distrusted(flight):
+    wrong = Rotation.from_euler("z", 180, degrees=True) * Rotation.from_quat(mounting(flight))
+    _, pipeline, said = fly(flight, imu_rotation=wrong.as_quat().tolist())
+    assert "gyro is distrusted" in said and with_gyro(pipeline) < FRAMES / 2
+
+
+def test_the_time_offset_and_the_bias_undo_the_imus_faults(flight):
+    def faulty(event):
+        if not isinstance(event, ImuEvent):
+            return event
+        return replace(
+            event, stamp=event.stamp - 2_000_000_000, angular_velocity=event.angular_velocity + (0.5, 0, -0.3)
+        )
+
+    assert "older than the image" in fly(flight, change=faulty)[2]
+    mended = fly(flight, change=faulty, imu_time_offset=2.0, imu_bias=[0.5, 0.0, -0.3])[0]
+    np.testing.assert_allclose(mended[5].tracks.boxes, fly(flight)[0][5].tracks.boxes, atol=0.05)
+
+
+def test_use_imu_false_is_the_same_as_no_imu(flight):
+    ignored, absent = fly(flight, use_imu=False), fly(flight, ImuEvent)
+    assert ignored[0][-1].tracks.boxes.tolist() == absent[0][-1].tracks.boxes.tolist() and "gyro" not in ignored[2]
+
+
+def test_bearings_and_ground_points_are_where_the_objects_are(flight):
+    last = fly(flight)[0][-1]
+    truth, places = by_frame(flight.truth, FRAMES)[-1], flight.ground_points[flight.truth[:, 0] == FRAMES]
+    overlaps = iou(last.tracks.boxes[:, None], truth[None, :, 2:6])
+    right, which = overlaps.max(axis=1) > 0.5, overlaps.argmax(axis=1)
+    assert right.sum() >= 5 and last.ground_frame == WORLD
+    assert np.median(np.linalg.norm(last.tracks.ground_points - places[which], axis=1)[right]) < 1.5
+    np.testing.assert_allclose(flight.camera.pixels(last.tracks.bearings) + 0.5, centres(last.tracks.boxes), atol=1e-6)
+
+
+def test_imu_rotation_places_the_camera_when_the_imu_is_the_body(flight):
+    def as_mavros(event):
+        return replace(event, frame_id=BODY) if isinstance(event, ImuEvent) else event
+
+    calibrated = fly(flight, StaticTransformEvent, as_mavros, imu_rotation=mounting(flight))[0][5]
+    np.testing.assert_allclose(calibrated.tracks.ground_points, fly(flight)[0][5].tracks.ground_points, atol=0.3)

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import street
+
+from hdst_tracker_ros import HdstTracker
+from hdst_tracker_ros.cli import main
+from hdst_tracker_ros.io.bag import write_bag
+from hdst_tracker_ros.io.rows import read_rows, track_rows
+from hdst_tracker_ros.io.sequence import find_sequences
+
+
+def track(*arguments):
+    return main(["track", *map(str, arguments)])
+
+
+def imported_by(code):
+    listing = subprocess.check_output([sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"], text=True)
+    return set(listing.split())
+
+
+def test_python_a_sequence_and_its_bags_give_the_same_tracks(tmp_path):
+    (sequence,) = find_sequences(street.write_sequence(tmp_path / "in/street"))
+    for storage in ("mcap", "sqlite3"):
+        write_bag(tmp_path / "in" / storage, sequence.events(), storage=storage)
+    assert track(tmp_path / "in", "--out", tmp_path / "out") == 0
+
+    tracker = HdstTracker()
+    frames = [
+        tracker.update(street.boxes(n), [0.9] * 3, [4] * 3, time=n / 25, image_size=street.SIZE) for n in range(20)
+    ]
+    expected = np.concatenate([track_rows(n + 1, tracks) for n, tracks in enumerate(frames)])
+    assert set(expected[:, 1]) == {1, 2, 3}
+    for name in ("street", "mcap", "sqlite3"):
+        np.testing.assert_allclose(read_rows(tmp_path / f"out/{name}.txt"), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere"], "nowhere does not exist"),
+        (["empty"], "empty has no detections"),
+        (["notes.txt"], "notes.txt has no detections"),
+        (["notes.mcap"], "notes.mcap cannot be read as a bag"),
+        (["notes.db3"], "notes.db3 cannot be read as a bag"),
+        (["notes.bag"], "ROS 1"),
+        (["street", "street"], "would both write street.txt"),
+        (["street", "--params", "absent.yaml"], "cannot read absent.yaml"),
+        (["street", "--set", "max_lost=-1"], "parameter max_lost"),
+        (["street", "--set", "model=empty"], "empty"),
+        (["street", "--topic", "video=/a"], "--topic takes"),
+        (["street", "--out", "notes.txt"], "notes.txt"),
+    ],
+)
+def test_a_missing_or_wrong_file_gets_one_clear_line(tmp_path, monkeypatch, capsys, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    street.write_sequence(tmp_path / "street")
+    (tmp_path / "empty").mkdir()
+    for suffix in ("txt", "mcap", "db3", "bag"):
+        (tmp_path / f"notes.{suffix}").write_text("Not what its name says.\n" * 9)
+    assert track("--out", "out", *arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("hdst track: ") and cause in line
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_an_output_never_replaces_an_input(tmp_path, capsys):
+    detections = street.write_sequence(tmp_path / "det") / "det/det.txt"
+    before = detections.read_text()
+    assert track(tmp_path / "det", "--out", detections.parent) == 2
+    assert "is an input" in capsys.readouterr().err and detections.read_text() == before
+
+
+def test_an_empty_result_is_not_silent(tmp_path, capsys):
+    (street.write_sequence(tmp_path / "street") / "det/det.txt").write_text("1,-1,nan,0,5,5\n2,-1,0,0,0,5\n")
+    assert track(tmp_path / "street", "--out", tmp_path) == 0
+    printed = capsys.readouterr()
+    assert "No track was found" in printed.err and "20 frames, 2 dropped boxes" in printed.out
+
+
+def test_help_imports_nothing_heavy():
+    assert not {"numpy", "cv2", "yaml"} & imported_by("from hdst_tracker_ros.cli import make_parser; make_parser()")
+
+
+def test_tracking_imports_neither_torch_nor_ros(tmp_path):
+    arguments = ["track", str(street.write_sequence(tmp_path / "street")), "--out", str(tmp_path)]
+    modules = imported_by(f"from hdst_tracker_ros.cli import main; assert main({arguments}) == 0")
+    assert "onnxruntime" in modules and not {"torch", "rclpy"} & modules
