@@ -75,7 +75,7 @@ class CameraInfoEvent(Event):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ImuEvent(Event):
     angular_velocity: np.ndarray
-    """(3,) rad/s about the axes of `frame_id`."""
+    """(3,) rad/s about the axes of `frame_id`; NaN from a sensor that has no gyro."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

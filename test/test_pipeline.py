@@ -170,6 +170,13 @@ def test_stamps_that_are_zero_or_repeat_give_way_to_arrival_times(stuck):
     assert len(said) == 1 and "arrival" in said[0]
 
 
+def test_stamps_are_used_again_after_one_that_repeats():
+    pipeline, _ = start()
+    drive(pipeline)
+    results = drive(pipeline, range(SETTLED - 1, 2 * SETTLED), delay=2 * PERIOD)
+    assert results[-1].tracks.time == stamp(2 * SETTLED - 1) / SECOND and ids(results[-1]) == [1, 2, 3]
+
+
 def test_reset_ends_the_tracks_and_never_gives_their_ids_again():
     pipeline, _ = start()
     drive(pipeline)

@@ -9,7 +9,9 @@ from scipy.spatial.transform import Rotation
 from hdst_tracker_ros.boxes import centres, iou
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.events import CameraInfoEvent, ImuEvent, OdometryEvent, StaticTransformEvent
+from hdst_tracker_ros.io.messages import IMU, to_events
 from hdst_tracker_ros.io.sequence import by_frame
+from hdst_tracker_ros.io.serialize import serialize, typestore
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.pipeline.transforms import StaticTransforms
 from hdst_tracker_ros.simulation.flight import BODY, CAMERA, WORLD, generate
@@ -101,6 +103,17 @@ def test_the_time_offset_and_the_bias_undo_the_imus_faults(flight):
     assert "older than the image" in fly(flight, change=faulty)[2]
     mended = fly(flight, change=faulty, imu_time_offset=2.0, imu_bias=[0.5, 0.0, -0.3])[0]
     np.testing.assert_allclose(mended[5].tracks.boxes, fly(flight)[0][5].tracks.boxes, atol=0.05)
+
+
+def test_an_imu_that_marks_its_gyro_as_absent_is_not_believed(flight):
+    def marked(event):
+        if not isinstance(event, ImuEvent):
+            return event
+        message = typestore().deserialize_cdr(next(serialize([event])).data, IMU)
+        return to_events(IMU, replace(message, angular_velocity_covariance=np.full(9, -1.0)), event.arrival)[0]
+
+    _, pipeline, said = fly(flight, change=marked)
+    assert with_gyro(pipeline) == 0 and "marked as absent" in said
 
 
 def test_use_imu_false_is_the_same_as_no_imu(flight):

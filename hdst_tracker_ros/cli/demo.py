@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     from hdst_tracker_ros.evaluation.mot import PROTOCOL, score
     from hdst_tracker_ros.io.files import whole_or_absent
     from hdst_tracker_ros.io.frames import write_video
-    from hdst_tracker_ros.io.rows import format_rows, track_rows
+    from hdst_tracker_ros.io.rows import format_rows, read_rows, track_rows
     from hdst_tracker_ros.ros.track_array import from_message
 
     config = config_from(args)
@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> None:
     if truth is None or not len(truth):
         print("Scores   none, as there is no truth to score against")
     else:
-        print(f"Scores   {', '.join(f'{name} {value}' for name, value in score([(truth, rows)]).items())} ({PROTOCOL})")
+        scores = score([(truth, read_rows(text))])
+        print(f"Scores   {', '.join(f'{name} {value}' for name, value in scores.items())} ({PROTOCOL})")
     print(f"Wrote    {video} and {text}")
 
 

@@ -75,10 +75,9 @@ def _camera_info(message: Any, arrival: int) -> list[Event]:
 
 
 def _imu(message: Any, arrival: int) -> list[Event]:
-    if message.angular_velocity_covariance[0] == -1:  # The sensor has no gyro.
-        return []
-    rate = message.angular_velocity
-    return [ImuEvent(**_when(message, arrival), angular_velocity=np.array([rate.x, rate.y, rate.z]))]
+    rate, absent = message.angular_velocity, message.angular_velocity_covariance[0] == -1
+    rates = np.full(3, np.nan) if absent else np.array([rate.x, rate.y, rate.z])
+    return [ImuEvent(**_when(message, arrival), angular_velocity=rates)]
 
 
 def _pose(message: Any, point: Any, turn: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -36,8 +37,10 @@ class Rig:
 
     def add(self, event: Event) -> None:
         if isinstance(event, ImuEvent) and self._config.use_imu:
-            self._imu_frame = event.frame_id
-            self.gyro.add(event.stamp / SECOND, event.angular_velocity.tolist())
+            self._imu_frame, rates = event.frame_id, event.angular_velocity.tolist()
+            if math.isnan(sum(rates)):
+                self._health.warn("The IMU's angular velocity is NaN or marked as absent.", "dropped IMU samples")
+            self.gyro.add(event.stamp / SECOND, rates)
         elif isinstance(event, OdometryEvent):
             self.ground_frame, self._body_frame = event.frame_id, event.child_frame_id
             self._poses.add(event.stamp / SECOND, event.translation, event.rotation)

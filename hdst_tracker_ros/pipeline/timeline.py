@@ -57,7 +57,10 @@ class Timeline:
                 return Moment(stamp, stamped=True, continues=False)
             if stamp < self._stamp:
                 return None
-        step = max(event.arrival - self._arrival, LEAST_STEP)
+        step = event.arrival - self._arrival
+        if stamp > self._stamp:  # The stamps are good again, but arrival times ran ahead: let the stamps catch up.
+            step = min(step, (stamp - self._stamp) // 2)
+        step = max(step, LEAST_STEP)
         return self._forward(self._time + step, stamped=False, step=step)
 
     def _forward(self, time: int, stamped: bool, step: int) -> Moment:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
@@ -15,6 +16,15 @@ from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS
 DEPTHS = {"detections": 200, "image": 16, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
 """Detections queue deeply so that the node, which counts what it drops, is the one to drop them."""
 LATCHED = ("camera_info", "tf_static")
+WAKING = ("detections", "image")
+"""Only these can complete a frame. The rest wait for `take_queued`, as each turn of rclpy's executor is costly."""
+
+
+class _Unserved(CallbackGroup):
+    """The executor does not wait on what is in this group."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
 
 
 def message_class(message_type: str) -> Any:
@@ -72,7 +82,7 @@ class Input:
                     return
 
     def take_queued(self) -> Iterator[Any]:
-        """The messages that have come but that the executor, which serves topics in turn, has not yet delivered."""
+        """The messages that have come and that the executor has not delivered."""
         subscription = self._subscription
         for _ in range(DEPTHS[self.name]):
             with subscription.handle:
@@ -95,6 +105,7 @@ class Input:
             terms.topic,
             self._deliver,
             terms.qos(DEPTHS[self.name]),
+            callback_group=None if self.name in WAKING else _Unserved(),
             raw=terms.type == DETECTIONS,
             # The default is to warn of a QoS that does not match, which we are about to mend.
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
