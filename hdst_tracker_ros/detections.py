@@ -48,9 +48,8 @@ class Detections:
 
     def usable(self, image_size: tuple[int, int] | None = None) -> np.ndarray:
         """Which boxes are finite, have a size, and touch an image of this width and height."""
-        x, y, w, h = self.boxes.T
-        good = (np.abs(self.boxes).max(axis=1) < LARGEST_COORDINATE) & (np.minimum(w, h) >= SMALLEST_SIDE)
-        good &= np.isfinite(self.scores)
+        corner, sides = self.boxes[:, :2], self.boxes[:, 2:]
+        good = (sides >= SMALLEST_SIDE) & (sides < LARGEST_COORDINATE) & (np.abs(corner) < LARGEST_COORDINATE)
         if image_size is not None:
-            good &= (x > -w) & (y > -h) & (x < image_size[0]) & (y < image_size[1])
-        return good
+            good &= (corner > -sides) & (corner < image_size)
+        return good[:, 0] & good[:, 1] & np.isfinite(self.scores)

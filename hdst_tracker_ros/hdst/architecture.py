@@ -20,8 +20,8 @@ class Architecture:
     hidden: int = 32
     output: int = 16
     layers: int = 2
-    heads: int = 2
-    neighbours: int = 5
+    heads: int = 1
+    neighbours: int = 4
     """The most nodes that one node hears from, in each relation."""
     temperature: float = 0.25
     sinkhorn_steps: int = 10

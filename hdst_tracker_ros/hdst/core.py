@@ -20,21 +20,22 @@ from hdst_tracker_ros.inference.network import Network
 from hdst_tracker_ros.tracks import Tracks
 
 FIRST_STEP, SHORTEST_STEP, LONGEST_STEP = 1 / 30, 1e-3, 2.0
-LEAST_AFFINITY = 0.0
 TRACKS_FOR_EACH_OBJECT = 3
+_SPREAD_UNITS = np.array([[0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]])
+"""From the logarithms of the sides: the mean side for the centre, and each side for itself."""
 
 
 class Core:
     def __init__(self, folder: Path, config: HdstConfig) -> None:
         self.config, self.architecture = config, Architecture.load(folder)
-        self.rules = MendedRules(folder) if self.architecture.mended else PublishedRules()
+        self.rules = MendedRules(folder) if self.architecture.mended else PublishedRules(self.architecture.look_size)
         self._network = Network(folder / "graph.onnx")
         self._next_id = 1
         self.reset()
 
     def reset(self) -> None:
         self.time: float | None = None
-        self.tracks = self._as_table(Frame(0.0, Detections.from_arrays([])))
+        self.tracks = Table.of(Detections.from_arrays([]), None)
         self.rules.reset()
 
     def step(self, frame: Frame) -> Tracks:
@@ -43,9 +44,9 @@ class Core:
         if dt > max(self.config.max_lost, LONGEST_STEP):
             ended, dt = self.retain(np.arange(0)), FIRST_STEP
             self.rules.reset()
-        tracklets = int((self.tracks.life[UNSEEN] <= LOST_AFTER).sum())
+        tracklets = int(np.count_nonzero(self.tracks.life[UNSEEN] <= LOST_AFTER))
         self.tracks.life[AGE : UNSEEN + 1] += dt
-        found = self._as_table(frame)
+        found = Table.of(frame.detections, frame.looks)
         self.rules.predict(self.tracks, found, frame, dt)
         nodes = found + self.tracks
         if not len(nodes):
@@ -53,36 +54,31 @@ class Core:
 
         verdict = self.judge(nodes, self._graph(nodes, len(found), tracklets, frame))
         self.tracks, estimate, keep = self.rules.follow(nodes, verdict, self.pair(nodes, verdict))
-        life = self.tracks.life
-        kept = np.flatnonzero(keep & (life[UNSEEN] <= self.config.max_lost))
-        if len(kept) > (limit := TRACKS_FOR_EACH_OBJECT * self.config.max_objects):
-            kept = kept[np.argsort(life[UNSEEN, kept], kind="stable")[:limit]]
-        kept = kept[np.argsort(life[UNSEEN, kept] > LOST_AFTER, kind="stable")]
-        ended = np.concatenate([ended, self.retain(kept)])
-        life = self.tracks.life
-        shown = np.flatnonzero(
-            (life[CONFIDENCE] >= self.config.min_confidence) & (life[UNSEEN] <= self.config.max_predicted)
-        )
-        return self._report(estimate.take(kept[shown], axis=1), shown, ended, dt)
+        unseen, config = self.tracks.life[UNSEEN], self.config
+        # In the order of how long each has been unseen, which puts tracklets before lost tracks.
+        order = unseen.argsort(kind="stable")
+        kept = order[(keep & (unseen <= config.max_lost))[order]][: TRACKS_FOR_EACH_OBJECT * config.max_objects]
+        believed = (self.tracks.life[CONFIDENCE] >= config.min_confidence) & (unseen <= config.max_predicted)
+        ended, shown = np.concatenate([ended, self.retain(kept)]), believed[kept].nonzero()[0]
+        return self._report(estimate.take(kept[shown], 1), shown, ended, dt)
 
     def judge(self, nodes: Table, graph: Graph) -> Verdict:
         affinities, opinions = self._network(**graph.inputs())
         return Verdict(graph, affinities, opinions)
 
-    def gains(self, verdict: Verdict) -> np.ndarray:
+    def gains(self, nodes: Table, verdict: Verdict) -> np.ndarray:
         """What each candidate pair is worth over leaving both unmatched."""
-        return verdict.affinities - LEAST_AFFINITY
+        return verdict.affinities
 
     def pair(self, nodes: Table, verdict: Verdict) -> Pairing:
         topology = verdict.graph.topology
         first = topology.detections
-        candidates, own = topology.neighbours[first:, 0], np.arange(first, len(nodes))
+        candidates, own = topology.neighbours[0, :, first:], np.arange(first, len(nodes))
         confident, may_start = self.rules.sort(nodes, verdict)
-        slots = match(self.gains(verdict) * topology.mask[first:, 0], candidates, confident)
-        partners = np.where(slots >= 0, candidates[own - first, slots], own)
-        taken = np.zeros(len(nodes), dtype=bool)
-        taken[partners] = True
-        born = np.flatnonzero(may_start & ~taken[:first])
+        track, slot = match(self.gains(nodes, verdict) * topology.mask[0, :, first:], candidates, confident)
+        partners, slots, taken = own.copy(), own * 0 - 1, candidates[slot, track]
+        partners[track], slots[track], may_start[taken] = taken, slot, False
+        born = may_start.nonzero()[0]
         return Pairing(np.concatenate([own, born]), np.concatenate([partners, born]), slots)
 
     def retain(self, index: np.ndarray) -> np.ndarray:
@@ -92,36 +88,30 @@ class Core:
         ids[index] = 0
         return ids[ids > 0]
 
-    def _as_table(self, frame: Frame) -> Table:
-        looks = frame.looks
-        if looks is None:
-            looks = np.zeros((len(frame.detections), self.architecture.look_size), dtype=np.float32)
-        return Table.of(frame.detections, looks)
-
     def _graph(self, nodes: Table, detections: int, tracklets: int, frame: Frame) -> Graph:
         topology = connect(nodes.state[follower.BOX], detections, tracklets, self.architecture)
         gate = occlusion_confidence(nodes.life[SCORE], nodes.life[UNSEEN], detections, tracklets)
         return Graph(topology, *self.rules.describe(nodes, topology, frame), gate)
 
     def _report(self, estimate: np.ndarray, shown: np.ndarray, ended: np.ndarray, dt: float) -> Tracks:
-        tracks = self.tracks
-        unnamed = shown[tracks.ids[shown] == 0]
-        tracks.ids[unnamed] = self._next_id + np.arange(len(unnamed))
-        self._next_id += len(unnamed)
-        boxes, life = decode(estimate), tracks.life.take(shown, axis=1).astype(np.float64)
-        spread = estimate[follower.SPREAD].T * follower.units(np, estimate).T.astype(np.float64)
-        spread[:, 2:] *= boxes[:, 2:]
-        velocities = tracks.state[follower.VELOCITY][:2].T[shown].astype(np.float64)
+        tracks, ids = self.tracks, self.tracks.ids[shown]
+        if not ids.all():
+            unnamed = shown[ids == 0]
+            tracks.ids[unnamed] = self._next_id + np.arange(len(unnamed))
+            self._next_id, ids = self._next_id + len(unnamed), tracks.ids[shown]
+        estimate, life = estimate.astype(np.float64), tracks.life.take(shown, 1).astype(np.float64)
+        spread = estimate[follower.SPREAD] * np.exp(_SPREAD_UNITS.dot(estimate[2:4]))
+        velocities = tracks.state[follower.VELOCITY][:2].take(shown, 1).T.astype(np.float64)
         assert self.time is not None
         return Tracks(
             time=self.time,
-            ids=tracks.ids[shown],
+            ids=ids,
             classes=tracks.classes[shown],
             confidences=life[CONFIDENCE],
-            boxes=boxes,
+            boxes=decode(estimate),
             velocities=velocities,
             image_velocities=velocities + self.rules.motion.drift(places(estimate)) / dt,
-            uncertainties=spread,
+            uncertainties=spread.T,
             ages=life[AGE],
             seen=life[UNSEEN] == 0,
             ended=ended,

@@ -1,4 +1,4 @@
-"""The default preset's inputs. None depends on where in the image a thing is, or on how many pixels it has."""
+"""The default preset's inputs. None depends on where in the image a thing is, or on our own confidence in it."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import numpy as np
 from hdst_tracker_ros.hdst import habits
 from hdst_tracker_ros.hdst.follower import BOX, BOX_VARIANCE, NOISE, RESIDUAL, VELOCITY
 from hdst_tracker_ros.hdst.graph import Topology, overlaps, similarities
-from hdst_tracker_ros.hdst.table import AGE, ALIVE, CONFIDENCE, HITS, SCORE, UNSEEN, Table
+from hdst_tracker_ros.hdst.table import HITS, PRESENCE, SCORE, STRENGTH, UNSEEN, Table
 
-PLAIN_NODE_SIZE = 12
-"""The first node features, which owe nothing to the networks' earlier outputs."""
-NODE_SIZE = PLAIN_NODE_SIZE + 9 + habits.SIZE
+NODE_SIZE = 21 + habits.SIZE
+SCORES, OF_DETECTION, OF_HISTORY = 6, 8, 15
+"""Among node features: the first of two scores, how many describe a box alone, and how many that and its history."""
 EDGE_SIZE = 22
-IOU, CENTRE_DISTANCE, SIZE_DISTANCE, SAME_CLASS, LIKENESS, RELATIVE_LIKENESS = 12, 8, 9, 15, 16, 17
+IOU, COVERED, SAME_CLASS, LIKENESS, RELATIVE_LIKENESS, SCORE_GAP = 12, 13, 15, 16, 17, 18
 
-_LIFE_SCALE = np.array([[10.0], [30.0], [1.0]], dtype=np.float32)
+_LIFE_SCALE = np.array([[15.0], [30.0], [1.0]], dtype=np.float32)
 
 
 def variances(nodes: Table, detections: int, camera_variance: np.ndarray, side: np.ndarray) -> np.ndarray:
@@ -40,41 +40,41 @@ def node_features(
         rows[:4] = 1.5
     else:  # The room between each side and the image's edge, which cuts boxes short and ends tracks.
         room = np.concatenate([box[:2], np.array(image_size, dtype=np.float32)[:, None] - box[:2]])
-        room *= np.exp(-box[[2, 3, 2, 3]])
-        rows[:4] = np.arcsinh((room * 10 - 5).clip(-10, 10)) * 0.33
+        room /= np.exp(np.concatenate([box[2:], box[2:]]))
+        rows[:4] = np.arcsinh(np.minimum(np.maximum(room * 10 - 5, -10), 10)) * 0.33
     log_side = np.log(side)
     rows[4] = log_side - log_side.sum() / len(nodes)
-    rows[5] = (box[2] - box[3]).clip(-3, 3)
+    rows[5] = np.arcsinh(box[2] - box[3])
     rows[6] = life[SCORE] * 4 - 2
     rows[7] = (life[SCORE] - usual_score) * 4
-    rows[8:11] = np.log1p(np.minimum(life[[AGE, UNSEEN, HITS]] * _LIFE_SCALE, 60)) * 0.5
+    rows[8:11] = np.log1p(np.minimum(life[: HITS + 1] * _LIFE_SCALE, 60)) * 0.5
     rows[11] = np.minimum(12 / side, 3)
-    rows[12] = nodes.ids > 0
-    rows[13:15] = life[CONFIDENCE : ALIVE + 1] * 2 - 1
+    rows[12:14] = np.sqrt(life[PRESENCE : STRENGTH + 1]) * 2 - 1
+    rows[14] = ((life[STRENGTH] + 0.001 * life[SCORE]) / (life[PRESENCE] + 0.001) - usual_score) * 4
     rows[15:18] = np.log(variance[:3]) * 0.3 + 1.5
     rows[18:20] = np.arcsinh(nodes.state[VELOCITY][:2] * (2 / side)) * 0.5
     rows[20] = 0
     rows[20, len(nodes) - len(surprise) :] = np.abs(surprise)
     rows[20] = np.arcsinh(rows[20] * (10 / side)) * 0.5
     rows[21:] = context[:, None]
-    return rows.T
+    return rows
 
 
 def edge_features(
     nodes: Table, variance: np.ndarray, side: np.ndarray, topology: Topology, usual_likeness: float
 ) -> np.ndarray:
-    state, source, each = nodes.state, topology.neighbours.ravel(), topology.neighbours[0].size
+    state, source = nodes.state, topology.neighbours
     last_seen = state[RESIDUAL].copy()
     last_seen[:2] *= side
     known = [state[BOX], state[BOX] + last_seen, state[VELOCITY][:2], variance, np.exp(state[BOX][2:])]
     table = np.concatenate([*known, [np.sqrt(side), nodes.life[SCORE], nodes.life[UNSEEN]]])
-    theirs, mine = table.take(source, axis=1), table.repeat(each, axis=1)
+    theirs, mine = table.take(source, axis=1), table[:, None, None]
 
-    rows = np.empty((EDGE_SIZE, len(source)), dtype=np.float32)
+    rows = np.empty((EDGE_SIZE, *source.shape), dtype=np.float32)
     offset = theirs[:10] - mine[:10]
     rows[IOU : IOU + 3] = overlaps(offset[:2], mine[14:16], theirs[14:16])
     scale = 1 / (theirs[16] * mine[16])
-    offset.reshape(5, 2, -1)[::2] *= scale
+    offset.reshape(5, 2, *source.shape)[::2] *= scale
     standard = offset[:4] / np.sqrt(theirs[10:14] + mine[10:14])
     rows[:4], rows[4:8] = offset[:4] * 4, standard * 0.5
     squares = np.concatenate([standard * standard * 0.5, offset[4:8] * offset[4:8] * 400])
@@ -84,10 +84,10 @@ def edge_features(
     rows[8:12] *= 0.3
     rows[21] = np.arcsinh(rows[21]) * 0.5
 
-    rows[SAME_CLASS] = nodes.classes[source] == nodes.classes.repeat(each)
+    rows[SAME_CLASS] = nodes.classes[source] == nodes.classes
     rows[LIKENESS] = likeness = similarities(nodes.looks, topology.neighbours)
     rows[RELATIVE_LIKENESS] = (likeness - usual_likeness) * (likeness != 0) * 4
-    rows[18] = theirs[17] - mine[17]
+    rows[SCORE_GAP] = theirs[17] - mine[17]
     rows[19] = np.exp((theirs[18] + mine[18]) * -3)
-    rows[20] = topology.reach.ravel()
-    return rows.T.reshape(*topology.neighbours.shape, EDGE_SIZE)
+    rows[20] = topology.reach
+    return rows

@@ -33,13 +33,15 @@ OWN_FEATURES = 36
 ESTIMATE, SPREAD, CONFIDENCE, ALIVE = slice(0, 4), slice(4, 8), 8, 9
 """The box to publish; its standard deviations; and logits that it is right, and that the track is worth keeping."""
 
-# The rows of the network's output: logarithms, then gates, then plain numbers. Each starts at a hand-set filter's value.
-USUAL_OUTPUT = (
-    [-6.0] * 4 + [-9.0] * 4 + [-4.0, -4.0, -7.0, -7.0] + [-1.0, -1.0, -4.0, -4.0] + [-6.0] * 4 + [-3.0] * 4
-    + [0.0] * 4 + [0.0] * 2 + [0.0] * 2 + [0.0] * 4 + [0.0] * 4
-    + [-4.0] * 4 + [-4.0] * 2
-    + [0.0, 0.0]
-)  # fmt: skip
+# The network's output is 24 logarithms, 16 plain numbers, 6 gates and 2 logits. It starts as a hand-set filter.
+USUAL_LOGARITHMS = [
+    *[-6.0] * 4,  # this detection's variance
+    *[-9.0] * 4,  # variance to add to the box
+    *[-4.0, -4.0, -7.0, -7.0],  # and to the velocity
+    *[-1.0, -1.0, -4.0, -4.0],  # AGILITY
+    *[-6.0] * 4,  # NOISE
+    *[-3.0] * 4,  # SPREAD
+]
 
 
 def units(xp: Any, box: Array) -> Array:

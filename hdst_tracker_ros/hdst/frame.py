@@ -11,7 +11,7 @@ from hdst_tracker_ros.hdst.graph import Graph
 from hdst_tracker_ros.motion.ego import FlowPoints, Warp
 
 REAL, NEW, PRESENT = range(3)
-"""The columns of `Verdict.opinions`: a detection is of a real object; of one with no track; a track is still there."""
+"""The rows of `Verdict.opinions`: a detection is of a real object; of one with no track; a track is still there."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Frame:
 class Verdict:
     graph: Graph
     affinities: np.ndarray
-    """(tracks, K) logits of each track's candidates, over the dustbin's."""
+    """(K, tracks) logits of each track's candidates, over the dustbin's."""
     opinions: np.ndarray
-    """(nodes, 3) logits."""
+    """(3, nodes) logits."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ import numpy as np
 
 from hdst_tracker_ros.inference.network import Network
 
-FILE = "looks.onnx"
-
 
 def crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """(n, height, width, 3) BGR crops, sampled together in one pass."""
@@ -28,8 +26,11 @@ def crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.nda
 
 class Looks:
     def __init__(self, folder: Path, crop: tuple[int, int]) -> None:
-        self._network, self._crop = Network(folder / FILE), crop
+        self._network, self.crop = Network(folder / "looks.onnx"), crop
 
     def __call__(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(n, d) unit vectors for one box or more."""
-        return self._network(crops=crops(image, boxes, self._crop).astype(np.float32))[0]
+        return self.embed(crops(image, boxes, self.crop))
+
+    def embed(self, pictures: np.ndarray) -> np.ndarray:
+        return self._network(crops=pictures.astype(np.float32))[0]

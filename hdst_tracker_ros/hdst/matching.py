@@ -6,38 +6,36 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 
-def match(gains: np.ndarray, candidates: np.ndarray, confident: np.ndarray) -> np.ndarray:
-    """The slot of each track's detection, or -1. Confident detections choose first.
+def match(gains: np.ndarray, candidates: np.ndarray, confident: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matched tracks, and the slot of each one's detection. Confident detections choose first.
 
-    `gains` (n, K) are what each pair is worth over leaving both unmatched, `candidates` (n, K) are the detections in
+    `gains` (K, n) are what each pair is worth over leaving both unmatched, `candidates` (K, n) are the detections in
     those slots, and `confident` has a flag for each detection.
     """
-    slots = np.full(len(gains), -1)
-    track, slot = np.nonzero(gains > 0)
-    detection = candidates[track, slot]
-    alone = (np.bincount(track)[track] == 1) & (np.bincount(detection)[detection] == 1)
-    slots[track[alone]] = slot[alone]
-    if alone.all():
-        return slots
-    for stage in (confident[detection], ~confident[detection]):
-        open_pairs = np.flatnonzero(stage & (slots[track] < 0))
-        if len(open_pairs):
-            rows, columns = track[open_pairs], detection[open_pairs]
-            won = open_pairs[_assign(rows, columns, gains[rows, slot[open_pairs]])]
-            slots[track[won]] = slot[won]
-    return slots
+    possible = gains > 0
+    (slot, track), detection = possible.nonzero(), candidates[possible]
+    won = np.bincount(track)[track] + np.bincount(detection)[detection] == 2
+    contested = (~won).nonzero()[0]
+    if len(contested):
+        first = confident[detection[contested]]
+        worth, free = gains[possible], np.ones(gains.shape[1], dtype=bool)
+        for pairs in (contested[first], contested[~first]):
+            if len(pairs := pairs[free[track[pairs]]]):
+                pairs = pairs[_assign(track[pairs], detection[pairs], worth[pairs])]
+                won[pairs], free[track[pairs]] = True, False
+    return track[won], slot[won]
 
 
 def _assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Which of these pairs make the matching with the most gain."""
-    rows, columns = _ranks(rows), _ranks(columns)
-    matrix = np.zeros((rows.max() + 1, columns.max() + 1))
-    matrix[rows, columns] = gains
-    best_rows, best_columns = linear_sum_assignment(matrix, maximize=True)
-    partner = np.full(len(matrix), -1)
-    partner[best_rows] = best_columns
-    return partner[rows] == columns
+    """The indices of the pairs that make the matching with the most gain."""
+    (rows, height), (columns, width) = _ranks(rows), _ranks(columns)
+    matrix, pair = np.zeros((height, width)), np.zeros((height, width), dtype=np.int32)
+    matrix[rows, columns], pair[rows, columns] = gains, np.arange(1, len(gains) + 1)
+    chosen = pair[linear_sum_assignment(matrix, True)]
+    return chosen[chosen > 0] - 1
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    return (np.bincount(values) > 0).cumsum()[values] - 1
+def _ranks(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each value's place among the distinct ones, and how many those are."""
+    distinct = np.bincount(values).nonzero()[0]
+    return distinct.searchsorted(values), len(distinct)

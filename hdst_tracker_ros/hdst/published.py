@@ -18,14 +18,15 @@ USUAL_SPREAD = 0.1
 
 
 class PublishedRules:
-    def __init__(self) -> None:
+    def __init__(self, look_size: int) -> None:
+        self._look_size = look_size
         self.motion = EgoMotion()
 
     def reset(self) -> None:
         """These rules remember nothing but the tracks."""
 
     def predict(self, tracks: Table, found: Table, frame: Frame, dt: float) -> None:
-        self.carried = np.zeros((VELOCITY.stop, len(tracks)))
+        """Tracks stay where they were last seen."""
 
     def describe(self, nodes: Table, topology: Topology, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         first, lost = topology.detections, topology.detections + topology.tracklets
@@ -35,19 +36,17 @@ class PublishedRules:
         boxes, velocities = decode(nodes.state) / image, nodes.state[VELOCITY].T / image
         velocities[:, 2:] *= np.exp(nodes.state[2:4].T)
 
-        source, each = topology.neighbours.ravel(), topology.neighbours[0].size
-        theirs, mine = nodes.state[BOX].take(source, axis=1), nodes.state[BOX].repeat(each, axis=1)
+        theirs, mine = nodes.state[BOX].take(topology.neighbours, axis=1), nodes.state[BOX][:, None, None]
         overlap = overlaps(theirs[:2] - mine[:2], np.exp(mine[2:]), np.exp(theirs[2:]))[0]
-        overlap[lost * each :] = np.exp(-REID_DECAY * life[UNSEEN, lost:]).repeat(each)
-        edges = np.column_stack([overlap, similarities(nodes.looks, topology.neighbours), topology.reach.ravel()])
+        overlap[..., lost:] = np.exp(-REID_DECAY * life[UNSEEN, lost:])
         return (
-            np.column_stack([boxes, velocities, age, gate, nodes.looks]).astype(np.float32),
-            edges.astype(np.float32).reshape(*topology.neighbours.shape, EDGE_SIZE),
+            np.column_stack([boxes, velocities, age, gate, nodes.looks_or_zeros(self._look_size)]).T.astype(np.float32),
+            np.array([overlap, similarities(nodes.looks, topology.neighbours), topology.reach], dtype=np.float32),
         )
 
     def sort(self, nodes: Table, verdict: Verdict) -> tuple[np.ndarray, np.ndarray]:
         high = nodes.life[SCORE, : verdict.graph.topology.detections] >= HIGH_SCORE
-        return high, high
+        return high, high.copy()
 
     def follow(self, nodes: Table, verdict: Verdict, pairing: Pairing) -> tuple[Table, np.ndarray, np.ndarray]:
         tracks, matched = nodes.take(pairing.nodes), pairing.partners < verdict.graph.topology.detections
@@ -55,8 +54,8 @@ class PublishedRules:
         velocity = (boxes - tracks.state[BOX]) / np.maximum(tracks.life[UNSEEN], 1e-3)
         np.copyto(tracks.state[VELOCITY], velocity, where=matched)
         tracks.state[BOX] = boxes
-        tracks.absorb(nodes, pairing.partners, matched)
-        tracks.looks = nodes.looks[pairing.partners]
+        tracks.absorb(nodes, pairing.partners, matched, 1 / PAPER_FRAME_RATE)
+        tracks.looks = nodes.take(pairing.partners).looks
         confirmed = (tracks.ids > 0) | (tracks.life[HITS] >= FRAMES_TO_CONFIRM)
         tracks.life[CONFIDENCE] = confirmed & matched
         estimate = np.concatenate([boxes, np.full_like(boxes, USUAL_SPREAD)])

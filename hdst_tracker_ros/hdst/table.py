@@ -6,21 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdst_tracker_ros.boxes import centres, from_centres
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.follower import BOX, NEWBORN
 
 # The rows of `Table.life`.
-AGE, UNSEEN, HITS, SCORE, VOTE, CONFIDENCE, ALIVE = range(7)
-"""Seconds since the first and the last detection; detections in a row; the last score; the class's lead in the vote;
-the probabilities that the box is right and that the track is worth keeping."""
+AGE, UNSEEN, HITS, SCORE, PRESENCE, STRENGTH, VOTE, CONFIDENCE, ALIVE = range(9)
+"""Seconds since the first and the last detection; detections in a row; the last score; running means of being detected
+and of the score, 0 when missed; the class's lead in the vote; the probabilities that the box is right and that the
+track is worth keeping."""
 
 LOST_AFTER = 0.25
 """Seconds unseen after which a tracklet node becomes a lost node."""
 VOTE_KEPT = 0.9
+RECENT = 1.0
+"""Seconds over which the running means run."""
 LOOK_RATE = 0.15
 
 _NEWBORN = np.array(NEWBORN, dtype=np.float32)[:, None]
+_TO_CENTRES = np.eye(4) + np.eye(4, k=2) / 2
+_FROM_CENTRES = np.linalg.inv(_TO_CENTRES).T
 
 
 @dataclass
@@ -31,63 +35,68 @@ class Table:
     ids: np.ndarray
     """0 until a track is first published."""
     classes: np.ndarray
-    looks: np.ndarray
-    """(n, d) unit appearance embeddings, or zeros where there was no image."""
+    looks: np.ndarray | None
+    """(n, d) unit appearance embeddings, zeros for a track that has none; None until there has been an image."""
 
     @classmethod
-    def of(cls, detections: Detections, looks: np.ndarray) -> Table:
+    def of(cls, detections: Detections, looks: np.ndarray | None) -> Table:
         """Each detection as the track that it would start."""
         state = _NEWBORN.repeat(len(detections), axis=1)
         state[BOX] = encode(detections.boxes)
         life = np.zeros((ALIVE + 1, len(detections)), dtype=np.float32)
-        life[SCORE] = detections.scores.clip(0, 1)
+        life[SCORE] = np.minimum(np.maximum(detections.scores, 0), 1)
         return cls(state, life, np.zeros(len(detections), dtype=np.int64), detections.classes, looks)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __add__(self, other: Table) -> Table:
-        classes = [table.classes for table in (self, other) if len(table)] or [self.classes]
+        classes = [table.classes for table in (self, other) if len(table.ids)] or [self.classes]
+        looks = other.looks if self.looks is None else self.looks
         return Table(
-            np.concatenate([self.state, other.state], axis=1),
-            np.concatenate([self.life, other.life], axis=1),
+            np.concatenate([self.state, other.state], 1),
+            np.concatenate([self.life, other.life], 1),
             np.concatenate([self.ids, other.ids]),
             np.concatenate(classes),
-            np.concatenate([self.looks, other.looks]),
+            None
+            if looks is None
+            else np.concatenate([table.looks_or_zeros(looks.shape[1]) for table in (self, other)]),
         )
+
+    def looks_or_zeros(self, size: int) -> np.ndarray:
+        return np.zeros((len(self), size), dtype=np.float32) if self.looks is None else self.looks
 
     def take(self, index: np.ndarray) -> Table:
-        return Table(
-            self.state.take(index, axis=1),
-            self.life.take(index, axis=1),
-            self.ids[index],
-            self.classes[index],
-            self.looks.take(index, axis=0),
-        )
+        looks = None if self.looks is None else self.looks.take(index, 0)
+        return Table(self.state.take(index, 1), self.life.take(index, 1), self.ids[index], self.classes[index], looks)
 
-    def absorb(self, source: Table, index: np.ndarray, matched: np.ndarray) -> None:
-        """Where `matched`, take the score, class and look of the detection at `index` in `source`."""
-        life, score, classes = self.life, source.life[SCORE, index], source.classes[index]
-        life[UNSEEN] *= ~matched
-        life[HITS] = (life[HITS] + 1) * matched
-        np.copyto(life[SCORE], score, where=matched)
+    def absorb(self, source: Table, index: np.ndarray, matched: np.ndarray, dt: float) -> None:
+        """Take the score, class and look of the node at `index` in `source`: a detection, else the track itself."""
+        life, classes, hit = self.life, source.classes[index], matched.astype(np.float32)
+        life[SCORE] = source.life[SCORE][index]
+        score, rate = life[SCORE] * hit, min(max(dt / RECENT, 0.02), 0.5)
+        life[UNSEEN][matched] = 0
+        life[HITS] = (life[HITS] + 1) * hit
+        means = life[PRESENCE : STRENGTH + 1]
+        means += rate * (np.array([hit, score]) - means)
         lead = VOTE_KEPT * life[VOTE] + np.where(classes == self.classes, score, -score)
-        np.copyto(life[VOTE], np.abs(lead), where=matched)
-        np.copyto(self.classes, classes, where=matched & (lead < 0))
-        if source.looks.any():
-            looks = self.looks + source.looks[index] * (LOOK_RATE * matched * (score + 0.1))[:, None]
+        life[VOTE], self.classes = np.abs(lead), np.where(lead < 0, classes, self.classes)
+        if self.looks is not None and source.looks is not None:
+            looks = self.looks + source.looks[index] * (LOOK_RATE * (score + 0.1 * hit))[:, None]
             self.looks = looks / np.sqrt(np.einsum("nd,nd->n", looks, looks) + 1e-12)[:, None]
 
 
 def encode(boxes: np.ndarray) -> np.ndarray:
     """(n, 4) x, y, w, h as the follower's four rows."""
-    return np.concatenate([centres(boxes), np.log(boxes[:, 2:])], axis=1).T
+    rows = _TO_CENTRES.dot(boxes.T)
+    rows[2:] = np.log(rows[2:])
+    return rows
 
 
 def decode(rows: np.ndarray) -> np.ndarray:
-    return from_centres(rows[:2].T, np.exp(rows[2:4].T)).astype(np.float64)
+    return np.concatenate([rows[:2], np.exp(rows[2:4])]).T.dot(_FROM_CENTRES)
 
 
 def places(rows: np.ndarray) -> np.ndarray:
     """The first two rows as complex numbers."""
-    return np.ascontiguousarray(rows[:2].T, dtype=np.float64).view(complex)[:, 0]
+    return rows[:2].T.astype(np.float64, order="C").view(complex).ravel()

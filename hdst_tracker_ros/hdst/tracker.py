@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from hdst_tracker_ros.config import HdstConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.hdst import looks
 from hdst_tracker_ros.hdst.architecture import SHIPPED
 from hdst_tracker_ros.hdst.core import Core
 from hdst_tracker_ros.hdst.frame import Frame
+from hdst_tracker_ros.hdst.looks import Looks
 from hdst_tracker_ros.motion.ego import EgoMotion, FlowPoints, Warp
 from hdst_tracker_ros.motion.flow import Flow
 from hdst_tracker_ros.tracks import Tracks
@@ -29,11 +29,10 @@ class HdstTracker:
     def __init__(self, config: HdstConfig | None = None) -> None:
         self.config = config or HdstConfig()
         folder = Path(self.config.model).expanduser() if self.config.model else SHIPPED
-        self._core = Core(folder, self.config)
+        self._core = self._make_core(folder)
         architecture = self._core.architecture
         self._flow = Flow() if self.config.use_flow and architecture.mended else None
-        has_looks = self.config.use_appearance and (folder / looks.FILE).exists()
-        self._looks = looks.Looks(folder, architecture.crop) if has_looks else None
+        self._looks = Looks(folder, architecture.crop) if self.config.use_appearance else None
         self.dropped = 0
         """How many detections were unusable, or past `max_objects`."""
 
@@ -91,12 +90,15 @@ class HdstTracker:
         flow = self._measure_flow(image, detections, turn)
         return self._core.step(Frame(float(time), detections, image_size, embeddings, turn, flow))
 
+    def _make_core(self, folder: Path) -> Core:
+        return Core(folder, self.config)
+
     def _accept(self, detections: Detections, image_size: tuple[int, int] | None) -> Detections:
-        good = np.flatnonzero(detections.usable(image_size))
+        good = detections.usable(image_size).nonzero()[0]
         if len(good) > self.config.max_objects:
             good = good[np.argsort(-detections.scores[good], kind="stable")[: self.config.max_objects]]
         self.dropped += len(detections) - len(good)
-        return detections[good]
+        return detections if len(good) == len(detections) else detections[good]
 
     def _measure_flow(self, image: np.ndarray | None, detections: Detections, turn: Warp | None) -> FlowPoints | None:
         if self._flow is None:

@@ -15,6 +15,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The networks are too small to share out, and the detector needs the cores.
         options.log_severity_level = 3
+        options.enable_mem_pattern = False  # It plans for each new shape, and nearly every frame has one.
         try:
             self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no base class.

@@ -19,6 +19,8 @@ TRUST_LIMIT = 30.0
 FLOW_POINTS_WORTH = 20
 """Flow points share their errors, such as parallax, so that any number are worth only this many independent ones."""
 
+_STEPS = np.array([[0], [1], [1j]])
+
 
 @dataclass(frozen=True)
 class FlowPoints:
@@ -28,17 +30,31 @@ class FlowPoints:
     """The least standard deviation of a point, in pixels."""
 
 
+@dataclass(frozen=True)
+class Moved:
+    """What the camera's motion does to the frame's points."""
+
+    places: np.ndarray
+    steps: np.ndarray
+    """(2, n) what becomes of a step of one pixel in x, and in y."""
+    variances: np.ndarray
+    surprises: np.ndarray
+    """The part of each point's shift that was measured and not foreseen."""
+
+
 @dataclass
 class _Account:
     """One explanation of this frame's motion: a turn, or none, and then what its filter predicts."""
 
     inertia: Inertia
     turn: Warp | None
-    flow: field.Evidence | None = None
+    places: np.ndarray
+    """(3, n) where it puts the frame's points, and their neighbours in x and in y."""
+    terms: np.ndarray
 
 
 class EgoMotion:
-    """For each frame call `begin`, then `vote` and `move` before matching, then `settle` with the matches.
+    """For each frame: `begin`; `vote` if the tracks do not land on detections; then `settle` with the matches.
 
     One filter takes the gyro's word and one ignores it. The gyro is trusted while its filter predicts better.
     Points are complex pixels, x + iy.
@@ -50,9 +66,7 @@ class EgoMotion:
         self._plain, self._with_gyro = Inertia(), Inertia()
         self._trust = 1.0
         self._centre, self._unit = 0j, 1.0
-        self._accounts = [_Account(self._plain, None)]
-        self._chosen = self._accounts[0]
-        self._correction, self._covariance = np.zeros(field.SIZE), np.zeros((field.SIZE, field.SIZE))
+        self._chosen = self._account(self._plain, None, np.zeros(0))
 
     @property
     def gyro_problem(self) -> str | None:
@@ -64,98 +78,98 @@ class EgoMotion:
     def trusts_gyro(self) -> bool:
         return self._trust > 0
 
-    def begin(self, dt: float, image_size: tuple[float, float], turn: Warp | None, flow: FlowPoints | None) -> None:
-        self._centre, self._unit = complex(*image_size) / 2, max(image_size) / 2
-        self._accounts = [_Account(self._plain, None)]
+    def begin(
+        self, points: np.ndarray, dt: float, image_size: tuple[float, float], turn: Warp | None, flow: FlowPoints | None
+    ) -> Moved:
+        self._points, self._centre, self._unit = points, complex(*image_size) / 2, max(image_size) / 2
+        filters: list[tuple[Inertia, Warp | None]] = [(self._plain, None)]
         if turn is not None:
-            self._accounts.insert(0 if self.trusts_gyro else 1, _Account(self._with_gyro, turn))
-        for account in self._accounts:
-            account.inertia.predict(dt)
+            filters.insert(0 if self.trusts_gyro else 1, (self._with_gyro, turn))
+        for inertia, _ in filters:
+            inertia.predict(dt)
+        self._accounts = [self._account(inertia, warp, points) for inertia, warp in filters]
         self.measured = None
         if flow is not None:
             self.measured = flow.before, flow.after
-            self._weigh_flow(flow)
+            self._take_flow(flow)
         self._chosen = self._accounts[0]
-        self._correction, self._covariance = self._chosen.inertia.expect(self._chosen.flow, jolt=False)
+        return self._move(*self._chosen.inertia.expect(jolt=False))
 
-    def vote(self, voters: np.ndarray, variances: np.ndarray, detections: np.ndarray, odds: np.ndarray) -> None:
-        """Let tracks choose among detections. `odds` (n, m) are of each pair, judged by all but its place."""
+    def vote(self, voters: np.ndarray, variances: np.ndarray, detections: np.ndarray, odds: np.ndarray) -> Moved:
+        """Let some of the points, by index, choose among detections. `odds` judge each pair by all but its place."""
         odds = odds * (2.0 / (len(detections) + 4))  # Over the density of detections that are other objects.
         ballot = consensus.Ballot(variances / self._unit**2, self._normalise(detections), odds)
         best = -np.inf
         for account, jolt in [(account, jolt) for jolt in (False, True) for account in self._accounts]:
-            first = account is self._accounts[0] and not jolt
-            expected, prior = (
-                (self._correction, self._covariance) if first else account.inertia.expect(account.flow, jolt)
-            )
-            places, terms = self._predict(account, voters)
-            outcome = (consensus.search if jolt else consensus.refine)(ballot, places + terms @ expected, terms, prior)
-            merit = outcome.log_evidence + jolt * LOG_CHANCE_OF_JOLT
-            merit -= 0 if account is self._accounts[0] else min(abs(self._trust), 8.0)
-            if merit > best:
+            expected, prior = account.inertia.expect(jolt)
+            terms, favoured = account.terms[0, voters], account is self._accounts[0]
+            places = account.places[0, voters] + terms @ expected
+            outcome = (consensus.search if jolt else consensus.refine)(ballot, places, terms, prior)
+            merit = outcome.log_evidence + jolt * LOG_CHANCE_OF_JOLT - (0 if favoured else min(abs(self._trust), 8.0))
+            if merit > best or (favoured and not jolt):
                 best, self._chosen = merit, account
-                self._correction, self._covariance = expected + outcome.correction, outcome.covariance
+                correction, covariance = expected + outcome.correction, outcome.covariance
             # A wide prior can settle on the wrong neighbours, with good support.
-            if first and outcome.support > ENOUGH_SUPPORT and prior[0, 0] * len(detections) < 0.02:
+            if favoured and outcome.support > ENOUGH_SUPPORT and prior[0, 0] * len(detections) < 0.02:
                 break
+        return self._move(correction, covariance)
 
-    def move(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Where points go; where a step in x and one in y from them go; their variance; and the unforeseen part."""
-        count = len(points)
-        places, terms = self._predict(self._chosen, np.concatenate([points, points + 1, points + 1j]))
-        surprise = terms @ self._correction
-        moved = ((places + surprise) * self._unit + self._centre).reshape(3, count)
-        self._terms = terms[:count]
-        variance = field.variance(self._terms, self._covariance) * self._unit**2
-        return moved[0], moved[1] - moved[0], moved[2] - moved[0], variance, surprise[:count] * self._unit
-
-    def settle(self, before: np.ndarray, after: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Learn from matched tracks. Gives a last shift for the points that `move` took, and their variance."""
-        if self.measured is None and len(before):
-            self.measured = _pixels(before), _pixels(after)
+    def settle(self, matched: np.ndarray, after: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Learn where the points at `matched` went. Gives a last shift for all the points, and their variance."""
+        if self.measured is None and len(matched):
+            self.measured = _pixels(self._points[matched]), _pixels(after)
         weights, after = self._unit**2 / variances, self._normalise(after)
-        likelihoods = {}
         for account in self._accounts:
-            places, terms = self._predict(account, before)
-            boxes = field.Evidence.of(terms, after - places, weights)
-            correction, covariance, likelihoods[account.turn is not None] = account.inertia.correct(boxes, account.flow)
+            boxes = field.Evidence.of(account.terms[0].take(matched, 0), after - account.places[0][matched], weights)
+            correction, covariance = account.inertia.take_boxes(boxes)
             if account is self._chosen:
-                shift = self._terms @ (correction - self._correction) * self._unit
-                variance = field.variance(self._terms, covariance) * self._unit**2
-        if len(likelihoods) == 2:
-            verdict = min(max(likelihoods[True] - likelihoods[False], -5.0), 5.0)
+                shift = account.terms[0].dot((correction - self._correction) * self._unit)
+                variance = field.variance(account.terms[0], covariance) * self._unit**2
+        if len(self._accounts) == 2:
+            verdict = min(max(self._with_gyro.log_likelihood - self._plain.log_likelihood, -5.0), 5.0)
             self._trust = min(max(0.98 * self._trust + verdict, -TRUST_LIMIT), TRUST_LIMIT)
         return shift, variance
 
     def drift(self, points: np.ndarray) -> np.ndarray:
         """(n, 2) pixels by which the camera's motion in the last frame moved the scene at these points."""
-        return _pixels(self._predict(self._chosen, points)[0] * self._unit + self._centre - points)
+        places = self._predict(self._chosen.inertia, self._chosen.turn, points)[0]
+        return _pixels(places * self._unit + self._centre - points)
 
-    def _weigh_flow(self, flow: FlowPoints) -> None:
+    def _move(self, correction: np.ndarray, covariance: np.ndarray) -> Moved:
+        self._correction, account = correction, self._chosen
+        surprises = account.terms.reshape(-1, field.SIZE).dot(correction * self._unit).reshape(3, -1)
+        places = account.places * self._unit + surprises
+        variances = field.variance(account.terms[0], covariance) * self._unit**2
+        return Moved(places[0] + self._centre, places[1:] - places[0], variances, surprises[0])
+
+    def _take_flow(self, flow: FlowPoints) -> None:
         before, after = _complex(flow.before), self._normalise(_complex(flow.after))
-        floor = (flow.error / self._unit) ** 2
-        weights = np.ones(len(before))
+        floor, weights = (flow.error / self._unit) ** 2, np.ones(len(before))
         for account in self._accounts:
-            places, terms = self._predict(account, before)
+            places, terms = self._predict(account.inertia, account.turn, before)
             shifts = after - places
             if account is self._accounts[0]:
                 for _ in range(2):
                     fit = field.Evidence.of(terms, shifts, weights / weights.sum())
                     fitted = np.linalg.solve(fit.information + 1e-5 * np.eye(field.SIZE), fit.pull)
                     misses = np.abs(shifts - terms @ fitted) ** 2
-                    weights = 1 / (floor + np.median(misses) + misses / 2)
+                    weights = 1 / (floor + np.sort(misses)[len(misses) // 2] + misses / 2)
                 weights *= min(1.0, FLOW_POINTS_WORTH / len(before))
-            account.flow = field.Evidence.of(terms, shifts, weights)
+            account.inertia.take_flow(field.Evidence.of(terms, shifts, weights))
 
-    def _predict(self, account: _Account, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if account.turn is not None and len(points):
-            points = _complex(account.turn(_pixels(points)))
+    def _account(self, inertia: Inertia, turn: Warp | None, points: np.ndarray) -> _Account:
+        places, terms = self._predict(inertia, turn, (points + _STEPS).ravel())
+        return _Account(inertia, turn, places.reshape(3, -1), terms.reshape(3, -1, field.SIZE))
+
+    def _predict(self, inertia: Inertia, turn: Warp | None, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if turn is not None and len(points):
+            points = _complex(turn(_pixels(points)))
         points = self._normalise(points)
         terms = field.basis(points)
-        return points + terms @ account.inertia.step, terms
+        return points + terms.dot(inertia.step), terms
 
     def _normalise(self, points: np.ndarray) -> np.ndarray:
-        return (points - self._centre) / self._unit
+        return (points - self._centre) * (1 / self._unit)
 
 
 def _complex(pixels: np.ndarray) -> np.ndarray:

@@ -41,6 +41,8 @@ class Detector:
     score: float = 1.2
     """The logit of a usual true box's score."""
     score_spread: float = 0.6
+    score_tail: float = 0.0
+    """How much further the scores of the hardest objects fall."""
     score_jitter: float = 0.3
     false_score: float = -0.7
     """The logit of a usual false box's score."""
@@ -70,11 +72,11 @@ class Detector:
         def sometimes(value: float, chance: float = 0.6) -> float:
             return value if rng.random() < chance else 0.0
 
-        kind = rng.choice(["perfect", "white", "lasting", "tail"], p=[0.12, 0.24, 0.44, 0.2])
+        kind = rng.choice(["perfect", "white", "lasting", "tail"], p=[0.08, 0.22, 0.43, 0.27])
         if kind == "perfect":
             return cls.perfect()
         white, tail = kind == "white", kind == "tail"
-        score = rng.uniform(0.3, 2.6)
+        score = rng.uniform(0.8 if tail else 0.3, 2.6)
         return cls(
             jitter=(rng.uniform(0.03, 0.13) if white else between(0.005, 0.05)),
             drift=sometimes(between(0.005, 0.04), 0.25) if white else between(0.015, 0.08),
@@ -84,18 +86,19 @@ class Detector:
             pixel_error=sometimes(between(0.1, 1.0)),
             unevenness=sometimes(rng.uniform(0.1, 0.5), 0.9 if tail else 0.2 if white else 0.5),
             blinks=rng.uniform(0.02, 0.25) if white else sometimes(between(0.003, 0.08)),
-            misses=sometimes(between(0.01, 0.1), 0.25) if white else between(0.04, 0.3),
+            misses=sometimes(between(0.01, 0.1), 0.25) if white else between(0.02 if tail else 0.04, 0.3),
             miss_time=between(0.08, 1.2),
             occlusion=sometimes(rng.uniform(0.5, 3.0), 1.0 if tail else 0.5),
             smallness=sometimes(rng.uniform(0.2, 1.2)),
             score=score,
-            score_spread=rng.uniform(0.7, 1.6) if tail else sometimes(rng.uniform(0.2, 1.0), 0.3 if white else 0.85),
+            score_spread=rng.uniform(0.3, 1.0) if tail else sometimes(rng.uniform(0.2, 1.0), 0.3 if white else 0.85),
+            score_tail=rng.uniform(0.5, 2.5) if tail else sometimes(rng.uniform(0.2, 1.5), 0.0 if white else 0.3),
             score_jitter=rng.uniform(0.4, 1.2) if white else between(0.1, 0.8),
-            false_score=rng.uniform(-3.8, -1.5) if tail else score - rng.uniform(0.5, 3.0),
+            false_score=rng.uniform(-4.2, -2.2) if tail else score - rng.uniform(0.5, 3.0),
             flashes=rng.uniform(0.02, 0.2) if white else sometimes(between(0.005, 0.15)),
-            ghosts=between(0.1, 0.9) if tail else sometimes(between(0.015, 0.2), 0.2 if white else 0.9),
+            ghosts=between(0.1, 1.2) if tail else sometimes(between(0.015, 0.2), 0.2 if white else 0.9),
             duplicates=between(0.1, 1.0) if tail else sometimes(between(0.005, 0.12), 0.2 if white else 0.5),
-            false_time=between(0.1, 1.5),
+            false_time=between(0.2, 8.0) if tail else between(0.1, 2.0),
             threshold=between(0.01, 0.1) if tail else float(rng.choice([0.01, 0.1, 0.1, 0.25, 0.4])),
             confusion=sometimes(between(0.01, 0.2), 0.3 if white else 0.8),
         )
@@ -130,19 +133,23 @@ class Detector:
             missed = _spells(chance, max(self.miss_time * frame_rate, 1), rng)
         rows = truth.copy()
         rows[:, BOX] = self._misplace(truth[:, BOX], np.exp(self.unevenness * hardness), frame_rate, rng)
-        rows[:, SCORE] = expit(self.score - self.score_spread * hardness + self.score_jitter * rng.normal(size=count))
+        doubt = self.score_spread * hardness + self.score_tail * np.maximum(hardness, 0)
+        rows[:, SCORE] = expit(self.score - doubt + self.score_jitter * rng.normal(size=count))
         return rows[~missed & (rng.random(count) >= self.blinks)]
 
     def _false_rows(
         self, truth: np.ndarray, frame_rate: float, image_size: tuple[int, int], rng: np.random.Generator
     ) -> np.ndarray:
         """Each false object borrows a stretch of a true one's path, so that it moves with the camera."""
-        life = max(self.false_time * frame_rate, 1)
-        counts = rng.poisson(np.array([self.flashes, self.ghosts / life, self.duplicates / life]) * len(truth))
+        life, path = max(self.false_time * frame_rate, 1), len(truth) / len(np.unique(truth[:, ID]))
+        births = 1 / life + 1 / path  # A false object also ends with its path.
+        counts = rng.poisson(np.array([self.flashes, self.ghosts * births, self.duplicates * births]) * len(truth))
         kind = np.repeat(np.arange(3), counts)
         if not len(kind):
             return truth[:0]
         first = rng.integers(len(truth), size=len(kind))
+        from_start = (kind > 0) & (rng.random(len(kind)) < 1 / (path * births))
+        first = np.where(from_start, np.searchsorted(truth[:, ID], truth[first, ID]), first)
         end = np.searchsorted(truth[:, ID], truth[first, ID], side="right")
         length = np.minimum(np.where(kind == 0, 1, rng.geometric(1 / life, len(kind))), end - first)
         owner = np.repeat(np.arange(len(kind)), length)
@@ -160,7 +167,11 @@ class Detector:
 
         rows[:, BOX] = self._misplace(boxes, np.full(len(rows), np.exp(2 * self.unevenness)), frame_rate, rng)
         spread = rng.normal(size=len(kind))[owner] * 0.8 + lasting(len(rows), 0.2 * frame_rate, rng) * 0.6
-        logit = self.false_score + max(self.score_spread, 0.4) * spread + self.score_jitter * rng.normal(size=len(rows))
+        logit = (
+            self.false_score
+            + max(self.score_spread + self.score_tail / 3, 0.4) * spread
+            + self.score_jitter * rng.normal(size=len(rows))
+        )
         rows[:, ID], rows[:, SCORE] = -1 - owner, expit(logit)
         return rows[rng.random(len(rows)) >= rng.uniform(-0.2, 0.4)]
 

@@ -10,21 +10,21 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from scipy.special import expit, logit
 
-from hdst_tracker_ros.boxes import centres, iou
+from hdst_tracker_ros.boxes import centres, from_centres, iou
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.frame import Frame
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.ego import FlowPoints, Warp
 from hdst_tracker_ros.simulation.attitude import generated_rotations
-from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector
+from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector, lasting
 from hdst_tracker_ros.simulation.shaken import turn_rows
 from hdst_tracker_ros.training.clips import SAME_OBJECT, Clip, best_pairs
 from hdst_tracker_ros.training.wardrobe import Wardrobe
 
 RATES = {30.0: 0.46, 15.0: 0.12, 10.0: 0.12, 7.5: 0.06, 5.0: 0.2, 3.0: 0.04}
 """Frame rates, and how often each is drawn."""
-REAL_SHARE = 0.14
+REAL_SHARE = 0.11
 MOST_OBJECTS = 70
 
 
@@ -38,12 +38,15 @@ class Episode:
     identities: int
 
 
-def draw_episode(clips: list[Clip], wardrobe: Wardrobe | None, rng: np.random.Generator) -> Episode:
+def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator) -> Episode:
     while True:
-        real = [clip for clip in clips if clip.detections is not None] if rng.random() < REAL_SHARE else []
+        # Real detections are scarce. Their scenes come up again with simulated ones, against learning them by heart.
+        draw = rng.random()
+        scarce = [clip for clip in clips if clip.detections is not None and draw < 1.7 * REAL_SHARE]
+        real = bool(scarce) and draw < REAL_SHARE
         # Clips with many classes have people and cycles among their cars, and are the hard ones.
-        weights = np.array([len(np.unique(clip.truth[::20, CLASS])) + 0.5 for clip in real or clips])
-        clip = (real or clips)[rng.choice(len(weights), p=weights / weights.sum())]
+        weights = np.array([len(np.unique(clip.truth[::20, CLASS])) + 0.5 for clip in scarce or clips])
+        clip = (scarce or clips)[rng.choice(len(weights), p=weights / weights.sum())]
         picks, times = _draw_times(clip, rng)
         camera, rotations, mirror = _draw_camera(clip, times, rng)
         film = partial(_film, picks=picks, camera=camera, rotations=rotations, mirror=mirror, clip=clip)
@@ -55,11 +58,11 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe | None, rng: np.random.Ge
             break
     if real:
         assert clip.detections is not None
-        detections = film(clip.detections)
+        detections = _harden(film(clip.detections), rng)
     else:
         rate = 1 / np.median(np.diff(times)) if len(times) > 1 else clip.frame_rate
         detections = Detector.random(rng).detect(truth, rate, camera.size, rng)
-    detections = _rescore(detections, bool(real), rng)
+    detections = _rescore(detections, real, rng)
     if rng.random() < 0.05:  # The detector stalls.
         start = rng.integers(len(times))
         detections = detections[(detections[:, FRAME] <= start) | (detections[:, FRAME] > start + rng.integers(1, 8))]
@@ -72,7 +75,7 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe | None, rng: np.random.Ge
     false_ids, false_labels = np.unique(detections[~known, ID], return_inverse=True)
     detections[~known, ID] = len(true_ids) + false_labels
 
-    dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if wardrobe and rng.random() < 0.3 else None
+    dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if rng.random() < 0.35 else None
     has_flow = rng.random() < (0.8 if dress else 0.08)
     turns = _draw_turns(camera, rotations, rng) if rng.random() < 0.3 else [None] * len(times)
     size = camera.size if dress or rng.random() < 0.9 else None
@@ -90,7 +93,7 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe | None, rng: np.random.Ge
 def _draw_times(clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The clip's frames to use, in order, and their times."""
     stride = max(round(clip.frame_rate / rng.choice(list(RATES), p=list(RATES.values()))), 1)
-    count = rng.integers(70, 170) if stride == 1 else rng.integers(30, 90)
+    count = rng.integers(60, 400 if rng.random() < 0.15 else 160) if stride == 1 else rng.integers(30, 90)
     steps = stride * (rng.geometric(0.75, count) if rng.random() < 0.1 else np.ones(count, dtype=int))
     offsets = np.cumsum(steps) - steps[0]
     offsets = offsets[offsets < clip.length]
@@ -142,6 +145,27 @@ def _cut_at_edges(rows: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
     low = np.maximum(rows[:, 2:4], 0)
     rows[:, 4:6], rows[:, 2:4] = np.minimum(rows[:, 2:4] + rows[:, 4:6], image_size) - low, low
     return rows[rows[:, 4:6].min(axis=1) > 1]
+
+
+def _harden(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Real detections as another scene would give them: some objects are harder to see, and some false ones absent.
+
+    Otherwise the few real clips are learnt by heart, down to which faint box is whose.
+    """
+    rows = rows[np.lexsort((rows[:, FRAME], rows[:, ID]))]
+    ids, index = np.unique(rows[:, ID], return_inverse=True)
+    hardness = (rng.exponential(1.5, len(ids)) * (rng.random(len(ids)) < rng.uniform(0, 0.6)))[index]
+    hardness *= np.maximum(1 + 0.5 * lasting(len(rows), 10, rng), 0) * (rows[:, ID] >= 0)
+    rows[:, SCORE] = expit(
+        logit(rows[:, SCORE].clip(1e-3, 1 - 1e-3)) - hardness * (1 + 0.2 * rng.normal(size=len(rows)))
+    )
+    errors = rng.normal(size=(len(rows), 4)) * (0.01 * np.minimum(hardness, 4) + rng.uniform(0, 0.015))[:, None]
+    size = rows[:, 4:6]
+    rows[:, BOX] = from_centres(centres(rows[:, BOX]) + errors[:, :2] * size, size * np.exp(errors[:, 2:]))
+    doubted = np.bincount(index, rows[:, SCORE]) / np.bincount(index) < 0.2
+    kept = (ids >= 0) | (rng.random(len(ids)) < np.where(doubted, 1, 0.7) * rng.uniform(0.4, 1.2))
+    rows = rows[kept[index] & (rows[:, SCORE] > 0.01)]
+    return rows[np.argsort(rows[:, FRAME], kind="stable")]
 
 
 def _rescore(rows: np.ndarray, real: bool, rng: np.random.Generator) -> np.ndarray:

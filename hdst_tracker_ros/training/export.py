@@ -10,6 +10,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from hdst_tracker_ros.io.files import whole_or_absent
+
 OPSET, IR_VERSION = 17, 8
 
 
@@ -33,4 +35,5 @@ def export(
     model = onnx.load_from_string(buffer.getvalue())
     del model.graph.output[len(outputs) :]
     model.ir_version = IR_VERSION
-    onnx.save(model, path)
+    with whole_or_absent(path) as scratch:
+        onnx.save(model, scratch)

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hdst_tracker_ros.hdst import follower
-from hdst_tracker_ros.hdst.mended import CUE_SIZE
+from hdst_tracker_ros.hdst.observation import CUE_SIZE
 
 MEMORY_SIZE = follower.MEMORY.stop - follower.MEMORY.start
 INPUT_SIZE = follower.OWN_FEATURES + CUE_SIZE + MEMORY_SIZE
 WIDTH = 96
-LOG_RANGE = 9.0
+
+# Every output is middle + reach * tanh(slope * x + shift), so that one operator serves them all. In order: how much of
+# the memory to renew and with what, then the follower's logarithms, plain numbers, gates and logits.
+_COUNTS = (MEMORY_SIZE, MEMORY_SIZE, 24, 16, 6, 2)
+_SLOPE, _REACH = (0.5, 1.0, 2 / 9, 0.5, 1.0, 1 / 6), (0.5, 1.0, 9.0, 1.5, 0.5, 12.0)
+_MIDDLE = [0.5] * MEMORY_SIZE + [0.0] * MEMORY_SIZE + follower.USUAL_LOGARITHMS + [0.0] * 16 + [0.5] * 6 + [0.0] * 2
+_SHIFT = [0.0] * (2 * MEMORY_SIZE + 40) + [-2.0] * 6 + [0.0] * 2
 
 
 class _Columns(nn.Linear):
@@ -20,28 +27,25 @@ class _Columns(nn.Linear):
 
 
 class FollowerNetwork(nn.Module):
-    usual: Tensor
+    curve: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.read = _Columns(INPUT_SIZE, WIDTH)
         self.think = _Columns(WIDTH, WIDTH)
-        self.write = _Columns(WIDTH, 2 * MEMORY_SIZE + len(follower.USUAL_OUTPUT))
+        self.write = nn.Linear(WIDTH, sum(_COUNTS))
         with torch.no_grad():
             self.write.weight[2 * MEMORY_SIZE :] *= 0.1
             self.write.bias.zero_()
-            self.write.bias[:MEMORY_SIZE] = torch.linspace(-3.5, 1.0, MEMORY_SIZE)  # Memories from a frame to a second.
-        self.register_buffer("usual", torch.tensor(follower.USUAL_OUTPUT).unsqueeze(1), persistent=False)
+            self.write.bias[:MEMORY_SIZE] = torch.linspace(-3.5, 1.0, MEMORY_SIZE)  # Memories from a second to a frame.
+        curve = np.array([np.repeat(_SLOPE, _COUNTS), _SHIFT, np.repeat(_REACH, _COUNTS), _MIDDLE], dtype=np.float32)
+        self.register_buffer("curve", torch.from_numpy(curve).unsqueeze(2), persistent=False)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        slope, shift, reach, middle = self.curve
         hidden = torch.relu(self.read(inputs))
         hidden = hidden + torch.relu(self.think(hidden))
-        rate, news, logs, plain, gates, logits = self.write(hidden).split([MEMORY_SIZE, MEMORY_SIZE, 24, 16, 6, 2])
+        written = torch.addmm(self.write.bias.unsqueeze(1) * slope + shift, self.write.weight * slope, hidden)
+        rate, news, output = (torch.tanh(written) * reach + middle).split([*_COUNTS[:2], sum(_COUNTS[2:])])
         memory = inputs[-MEMORY_SIZE:]
-        output = [
-            LOG_RANGE * torch.tanh(logs * (2 / LOG_RANGE)) + self.usual[:24],
-            torch.tanh(plain * 0.5) * 1.5,
-            torch.sigmoid(2 * gates + self.usual[40:46]),
-            2 * logits,
-        ]
-        return torch.cat(output), memory + torch.sigmoid(rate) * (torch.tanh(news) - memory)
+        return output, memory + rate * (news - memory)

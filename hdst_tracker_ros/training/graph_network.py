@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import cycle
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,25 +18,33 @@ RELATIONS = ("match", "match_rev", "context", "interact", "reid")
 INCOMING = (("match_rev", "context"), ("match", "interact"), ("reid", "interact"))
 """The relation in each group of slots of detections, tracklets and lost tracks. Lost tracks' second group is empty."""
 
-Nodes = list[Tensor]
-"""The detections, the tracklets and the lost tracks."""
+
+class _Split(torch.autograd.Function):
+    """`Tensor.split` that exports as one operator, where tracing would write a dozen."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, sizes: Tensor) -> tuple[Tensor, ...]:
+        return tuple(part.clone() for part in rows.split(sizes.tolist()))
+
+    @staticmethod
+    def symbolic(graph: Any, rows: Any, sizes: Any) -> Any:
+        return graph.op("Split", rows, sizes, axis_i=0, outputs=len(INCOMING))
+
+
+def _typed(maps: Iterable[Callable[[Tensor], Tensor]], rows: Tensor, sizes: Tensor) -> Tensor:
+    """Apply a map to the rows of each type. A single map serves all three."""
+    groups = _Split.apply(rows, sizes) if torch.onnx.is_in_onnx_export() else rows.split(sizes.tolist())
+    return torch.cat([apply(group) for apply, group in zip(cycle(maps), groups, strict=False)])
 
 
 def _for_each_type(architecture: Architecture, modules: list[nn.Module]) -> nn.ModuleList:
     return nn.ModuleList(modules if architecture.typed_nodes else modules[:1])
 
 
-def _apply(modules: nn.ModuleList, nodes: Nodes) -> Nodes:
-    return [modules[kind % len(modules)](group) for kind, group in enumerate(nodes)]
-
-
 def _gather(rows: Tensor, index: Tensor) -> Tensor:
-    return functional.embedding(index, rows) if torch.onnx.is_in_onnx_export() else _select(rows, index)
-
-
-def _select(rows: Tensor, index: Tensor) -> Tensor:
-    """The same as `embedding`, with a gradient that is several times faster on a CPU."""
-    return rows.index_select(0, index.flatten()).unflatten(0, index.shape)
+    if torch.onnx.is_in_onnx_export():
+        return functional.embedding(index, rows)
+    return rows.index_select(0, index.flatten()).unflatten(0, index.shape)  # Its gradient is several times faster.
 
 
 class GatedAttention(nn.Module):
@@ -39,12 +52,14 @@ class GatedAttention(nn.Module):
 
     def __init__(self, architecture: Architecture, edge_size: int) -> None:
         super().__init__()
-        size, self.heads = architecture.hidden, architecture.heads
+        size = self.size = architecture.hidden
+        self.heads = architecture.heads
         self.query, self.key = (
             nn.Parameter(torch.randn(self.heads, size // self.heads, size) * size**-0.5) for _ in "qk"
         )
         self.message = nn.Parameter(torch.randn(len(RELATIONS), self.heads, size // self.heads, size) * size**-0.5)
-        self.edge_bias = nn.Parameter(torch.zeros(len(RELATIONS), edge_size))
+        if not architecture.mended:  # There the whole encoded edge joins the neighbour, in its key and its message.
+            self.edge_bias = nn.Parameter(torch.zeros(len(RELATIONS), edge_size))
         self.first_norm, self.second_norm = nn.LayerNorm(size), nn.LayerNorm(size)
         activation = nn.ReLU if architecture.mended else nn.GELU
         self.feed = _for_each_type(
@@ -59,15 +74,24 @@ class GatedAttention(nn.Module):
         blocks = (self.message.transpose(2, 3).unsqueeze(3) * own_head).flatten(3).flatten(1, 2)
         return probe, [torch.cat([blocks[RELATIONS.index(name)] for name in names]) for names in INCOMING]
 
-    def forward(self, nodes: Tensor, sizes: list[int], sources: Tensor, bias: Tensor, gate: Tensor) -> Tensor:
-        """`sources` (n, 2, K, H) are the neighbours; `bias` and `gate` (n, 2, 1, K) shift and scale their attention."""
+    def bias(self, edges: Tensor, sizes: Tensor) -> Tensor:
+        """(2, K, n, 1, 1) from edges (E, 2, K, n): equation 6's edge term, with each relation's own weights."""
+        weights = [self.edge_bias[[RELATIONS.index(name) for name in names]].unsqueeze(1) for names in INCOMING]
+        terms = _typed([partial(torch.mul, other=weight) for weight in weights], edges.permute(3, 1, 2, 0), sizes)
+        return terms.sum(dim=3).permute(1, 2, 0)[..., None, None]
+
+    def forward(self, nodes: Tensor, sizes: Tensor, sources: Tensor, bias: Tensor, gate: Tensor) -> Tensor:
+        """`sources` (2, K, n, 1, H) are the neighbours; `bias` and `gate` (2, K, n, 1, 1) shift and scale attention.
+
+        Nodes are the long inner axis on purpose: ONNX Runtime spends more on starting a short loop or a tiny matrix
+        product than on running it.
+        """
         probe, messages = self.folded()
-        size = sources.shape[-1]
-        scores = (nodes @ probe).reshape(-1, 1, self.heads, size) @ sources.transpose(2, 3)
-        pooled = ((torch.softmax(scores + bias, dim=-1) * gate) @ sources).reshape(-1, 2 * self.heads * size)
-        heard = torch.cat([group @ message for group, message in zip(pooled.split(sizes), messages, strict=True)])
-        nodes = self.first_norm(nodes + heard)
-        return self.second_norm(nodes + torch.cat(_apply(self.feed, list(nodes.split(sizes)))))
+        scores = (sources * (nodes @ probe).reshape(-1, self.heads, self.size)).sum(dim=4, keepdim=True)
+        pooled = (sources * (torch.softmax(scores + bias, dim=1) * gate)).sum(dim=1)
+        pooled = pooled.transpose(0, 1).reshape(-1, 2 * self.heads * self.size)
+        nodes = self.first_norm(nodes + _typed([partial(torch.mm, mat2=one) for one in messages], pooled, sizes))
+        return self.second_norm(nodes + _typed(self.feed, nodes, sizes))
 
 
 class GraphNetwork(nn.Module):
@@ -85,43 +109,37 @@ class GraphNetwork(nn.Module):
         self.dustbin = nn.Parameter(torch.tensor(1.0))
         self.opine = nn.Sequential(nn.Linear(size, size), nn.ReLU(), nn.Linear(size, 3))
         if architecture.mended:
-            wide = 2 * size
+            wide = 3 * size // 2
             self.encode_edge = nn.Sequential(nn.Linear(self.edge_size, size), nn.ReLU())
             self.pair_edge, self.pair_track = nn.Linear(self.edge_size, wide, bias=False), nn.Linear(size, wide)
             self.pair_detection = nn.Linear(size, wide, bias=False)
-            self.pair = nn.Sequential(nn.ReLU(), nn.Linear(wide, size // 2), nn.ReLU(), nn.Linear(size // 2, 1))
+            self.pair = nn.Sequential(nn.ReLU(), nn.Linear(wide, size), nn.ReLU(), nn.Linear(size, 1))
 
     def forward(
-        self,
-        detections: Tensor,
-        tracklets: Tensor,
-        lost: Tensor,
-        edges: Tensor,
-        neighbours: Tensor,
-        mask: Tensor,
-        gate: Tensor,
+        self, nodes: Tensor, sizes: Tensor, edges: Tensor, neighbours: Tensor, mask: Tensor, gate: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Gives each track's affinities to its candidates less the dustbin's, and each node's opinions and embedding."""
-        groups = [detections, tracklets, lost]
-        sizes, first = [group.shape[0] for group in groups], detections.shape[0]
-        nodes = self.norm(torch.cat(_apply(self.project, groups)))
-        weights = (mask * gate[neighbours] if self.architecture.occlusion_gate else mask).unsqueeze(2)
-        biases = self._biases(edges, sizes) + ((mask - 1) * 1e4).unsqueeze(2)
-        encoded = self.encode_edge(edges) if self.architecture.mended else None
-        for layer, bias in zip(self.layers, biases.split(1, dim=2), strict=True):
-            sources = _gather(nodes, neighbours)
-            nodes = layer(nodes, sizes, sources if encoded is None else sources + encoded, bias, weights)
+        """Takes `Graph.inputs`. Gives the tracks' affinities less the dustbin's, and nodes' opinions and embeddings."""
+        architecture, first = self.architecture, sizes[0]
+        slots = (2, architecture.neighbours, -1, 1)
+        nodes = self.norm(_typed(self.project, nodes.T, sizes))
+        index, mask = neighbours.reshape(slots), mask.reshape(*slots, 1)
+        weights = mask * _gather(gate.unsqueeze(1), index) if architecture.occlusion_gate else mask
+        closed = (mask - 1) * 1e4
+        if architecture.mended:
+            encoded = self.encode_edge(edges.flatten(1).T).reshape(*slots, architecture.hidden)
+        for layer in self.layers:
+            assert isinstance(layer, GatedAttention)
+            if architecture.mended:
+                nodes = layer(nodes, sizes, _gather(nodes, index) + encoded, closed, weights)
+            else:
+                nodes = layer(nodes, sizes, _gather(nodes, index), closed + layer.bias(edges, sizes), weights)
 
-        embeddings = functional.normalize(self.embed(nodes), dim=1, eps=1e-4)
-        candidates = neighbours[first:, 0]
-        affinities = _gather(embeddings, candidates) @ embeddings[first:].unsqueeze(2) / self.architecture.temperature
-        if self.architecture.mended:
-            ends = self.pair_track(nodes[first:]).unsqueeze(1) + _gather(self.pair_detection(nodes), candidates)
-            affinities = affinities + 4 * self.pair(self.pair_edge(edges[first:, 0]) + ends)
-        return affinities.squeeze(2) - self.dustbin, self.opine(nodes), embeddings
-
-    def _biases(self, edges: Tensor, sizes: list[int]) -> Tensor:
-        """(n, 2, layers, K): equation 6's edge term, with each relation's own weights."""
-        weights = torch.stack([layer.edge_bias for layer in self.layers], dim=1)
-        incoming = [weights[[RELATIONS.index(name) for name in names]] for names in INCOMING]
-        return torch.cat([w @ group.transpose(2, 3) for w, group in zip(incoming, edges.split(sizes), strict=True)])
+        embeddings = self.embed(nodes)
+        embeddings = embeddings / ((embeddings * embeddings).sum(dim=1, keepdim=True) + 1e-4).sqrt()
+        candidates = neighbours[:, :, first:][0]
+        affinities = (_gather(embeddings, candidates) * embeddings[first:]).sum(dim=2) / architecture.temperature
+        if architecture.mended:
+            ends = _gather(self.pair_detection(nodes), candidates) + self.pair_track(nodes[first:])
+            pairs = torch.addmm(ends.flatten(0, 1), edges[:, :1, :, first:].flatten(1).T, self.pair_edge.weight.T)
+            affinities = affinities + 4 * self.pair(pairs).reshape(architecture.neighbours, -1)
+        return affinities - self.dustbin, self.opine(nodes).T, embeddings

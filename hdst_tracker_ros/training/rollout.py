@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +25,11 @@ STRAYS_TO_SWITCH = 4
 class GraphLesson:
     graph: Graph
     matches: np.ndarray
-    """(nodes, K): 1 where a track's candidate is its own, 0 where not, else UNKNOWN."""
+    """(K, nodes): 1 where a track's candidate is its own, 0 where not, else UNKNOWN."""
     opinions: np.ndarray
-    """(nodes, 3) likewise."""
+    """(3, nodes) likewise."""
+    stakes: np.ndarray
+    """What a wrong match costs: a published track of a real object loses an identity, and any other little."""
 
 
 @dataclass
@@ -66,36 +68,35 @@ class Rollout(Core):
 
     def judge(self, nodes: Table, graph: Graph) -> Verdict:
         first, (_, identity, _, owns) = graph.topology.detections, self._notes
-        candidates, mask = graph.topology.neighbours[first:, 0], graph.topology.mask[first:, 0]
-        same = mask & (np.concatenate([self._labels, identity])[candidates] == identity[:, None])
-        right = same & (owns > 0)[:, None]
+        candidates, mask = graph.topology.neighbours[0, :, first:], graph.topology.mask[0, :, first:]
+        same = mask & (np.concatenate([self._labels, identity])[candidates] == identity)
+        self._right = right = same & (owns > 0)
         claimed = np.zeros(len(nodes), dtype=bool)
         claimed[candidates[right]] = True
-        free = mask & ~claimed[candidates] & ~right.any(axis=1)[:, None]
         # Where the owner is out of reach, the identity's first other track takes the detection.
-        track, slot = np.nonzero(same & free)
-        chosen = np.unique(candidates[track, slot], return_index=True)[1]
-        right[track[chosen], slot[chosen]] = True
-        claimed[candidates[right]] = True
+        slot, track = np.nonzero(same & ~claimed[candidates])
+        if len(track):
+            chosen = np.unique(candidates[slot, track], return_index=True)[1]
+            right[slot[chosen], track[chosen]] = True
+            claimed[candidates[right]] = True
         # Whether a stray or false track takes a spare detection nearby is of no consequence.
-        real = identity < self._objects
-        spare = (~((owns > 0) & real) & ~right.any(axis=1))[:, None] & ~claimed[candidates]
-        near = iou(decode(nodes.state)[candidates], decode(nodes.state)[first:, None]) > 0.3
-        self._right = right
-        matches = np.full((len(nodes), candidates.shape[1]), UNKNOWN, dtype=np.int8)
-        matches[first:] = np.where(mask & ~(spare & near), right, UNKNOWN)
+        real = (owns > 0) & (identity < self._objects)
+        self._boxes = boxes = decode(nodes.state)
+        idle = ~real & ~right.any(axis=0) & ~claimed[candidates] & (iou(boxes[candidates], boxes[first:]) > 0.3)
+        matches = np.full((len(candidates), len(nodes)), UNKNOWN, dtype=np.int8)
+        matches[:, first:] = np.where(mask & ~idle, right, UNKNOWN)
 
-        opinions = np.full((len(nodes), 3), UNKNOWN, dtype=np.int8)
-        opinions[:first, REAL] = self._labels < self._objects
-        opinions[:first, NEW] = (self._labels < self._objects) & ~claimed[:first]
-        opinions[first:, PRESENT] = (owns > 0) & ~np.isnan(self._truth[identity, 0])
+        opinions = np.full((3, len(nodes)), UNKNOWN, dtype=np.int8)
+        opinions[REAL, :first] = self._labels < self._objects
+        opinions[NEW, :first] = (self._labels < self._objects) & ~claimed[:first]
+        opinions[PRESENT, first:] = real & ~np.isnan(self._truth[identity, 0])
         if first and len(identity):
-            stored = replace(graph, nodes=graph.nodes.astype(np.float16), edges=graph.edges.astype(np.float16, "C"))
-            self.lessons.graphs.append(GraphLesson(stored, matches, opinions))
-        verdict = super().judge(nodes, graph)
+            stakes = np.full(len(nodes), 0.25, dtype=np.float32)
+            stakes[first:][real | (nodes.ids[first:] > 0)] = 1
+            self.lessons.graphs.append(GraphLesson(graph, matches, opinions, stakes))
         if self._taught:
             return Verdict(graph, np.where(right, 4.0, -4.0), np.where(opinions > 0, 2.0, -2.0))
-        return verdict
+        return super().judge(nodes, graph)
 
     def pair(self, nodes: Table, verdict: Verdict) -> Pairing:
         pairing = super().pair(nodes, verdict)
@@ -109,7 +110,7 @@ class Rollout(Core):
 
         matched, named = pairing.partners < first, nodes.ids[pairing.nodes] > 0
         taken = np.concatenate([self._labels, identity[:old]])[pairing.partners]
-        on_own = iou(decode(nodes.state)[pairing.partners], self._truth[identity]) > 0.4
+        on_own = iou(self._boxes[pairing.partners], self._truth[identity]) > 0.4
         strayed = (taken != identity) & ~(on_own & (taken >= self._objects))
         strays[:] = np.where(matched, (strays + 1) * strayed, strays)
         settled = named & (owns > 0) & (identity < self._objects)
@@ -117,7 +118,7 @@ class Rollout(Core):
         identity[switches], strays[switches], owns[switches] = taken[switches], 0, 0
 
         # A track takes an identity from its owner if the owner could not have matched, or has kept failing to.
-        could_match = np.concatenate([self._right.any(axis=1), np.zeros(born, dtype=bool)])
+        could_match = np.concatenate([self._right.any(axis=0), np.zeros(born, dtype=bool)])
         holds = matched & ~strayed | switches
         life = nodes.life[:, pairing.nodes]
         proven = holds & ((life[HITS] >= 2) | (life[AGE] > 0.15) & (life[HITS] >= 1))
@@ -133,7 +134,7 @@ class Rollout(Core):
             serial, identity, _, owns = self._notes
             steps = np.zeros((SEEN.start + len(self.rules.seen), len(serial)), dtype=np.float32)
             steps[SERIAL], steps[BORN, self._old :], steps[DT] = serial, 1, self._dt
-            steps[CARRIED, : self._old], steps[SEEN] = self.rules.carried, self.rules.seen
+            steps[CARRIED, : self._old], steps[SEEN] = self.rules.carrier.added, self.rules.seen
             steps[TRUE_BOX], steps[OWNS] = encode(self._truth[identity]), owns
             steps[ALIVE] = owns * self._to_come[identity]
             self.lessons.steps.append(steps)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdst_tracker_ros.boxes import area, intersection, iou
+from hdst_tracker_ros.hdst.looks import Looks
+from hdst_tracker_ros.training.portraits import MOMENTS, Portraits
 
 Dresser = Callable[[float, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From a time, detections' boxes and identities, and the true boxes, to the detections' embeddings."""
@@ -20,18 +22,40 @@ class Wardrobe:
     embeddings: np.ndarray
     """(objects, moments, box errors, d): each object at a few moments, cropped with each of BOX_ERRORS."""
 
+    @classmethod
+    def of(cls, portraits: Portraits, looks: Looks, most: int) -> Wardrobe:
+        rng = np.random.default_rng(0)
+        moments, sizes = (grid.ravel() for grid in np.meshgrid(np.arange(MOMENTS), BOX_ERRORS, indexing="ij"))
+        embeddings = []
+        for row in rng.permutation(len(portraits.objects))[:most]:
+            errors = rng.normal(size=(len(sizes), 4)) * sizes[:, None]
+            embeddings.append(looks.embed(portraits.crop(np.full(len(sizes), row), moments, errors, looks.crop)))
+        return cls(np.reshape(embeddings, (len(embeddings), MOMENTS, len(BOX_ERRORS), -1)))
+
     def dresser(self, identities: int, rng: np.random.Generator) -> Dresser:
         """Give each identity an object. The objects of one scene resemble each other, at times closely."""
         objects, moments, _, size = self.embeddings.shape
         first = self.embeddings[:, 0, 0]
         pool = np.argsort(-first @ first[rng.integers(objects)])[: int(objects ** rng.uniform(0.35, 1.0)) + 1]
         worn, phase = rng.choice(pool, identities), rng.uniform(0, moments, identities)
-        pace, noise = np.exp(rng.uniform(-1.0, 1.5)), rng.uniform(0.02, 0.35) / np.sqrt(size)
+        pace, noise = np.exp(rng.uniform(-1.0, 1.5)), rng.uniform(0.0, 0.3) / np.sqrt(size)
+        # Real crops also change for reasons that no box shows: a pole, a tree, a shadow, another side of the object.
+        intruders = first[rng.choice(pool, identities)] + first[rng.integers(objects, size=identities)]
+        intruders /= np.linalg.norm(intruders, axis=1, keepdims=True)
+        speeds = np.exp(rng.uniform(-1.0, 2.0, (identities, 3)))
+        phases, calm = (
+            rng.uniform(0, 2 * np.pi, (identities, 3)),
+            rng.uniform(0.3, 2.8, identities) + rng.uniform(-0.5, 1),
+        )
 
         def look(who: np.ndarray, time: float, error: np.ndarray) -> np.ndarray:
             moment, share = np.divmod(phase[who] + pace * time, 1)
             earlier, later = (self.embeddings[worn[who], (moment.astype(int) + on) % moments, error] for on in (0, 1))
-            return earlier + share[:, None] * (later - earlier)
+            own = earlier + share[:, None] * (later - earlier)
+            intrusion = (
+                np.sin(speeds[who] * time + phases[who]).sum(axis=1) - calm[who] + 0.2 * rng.normal(size=len(who))
+            )
+            return own + (0.7 * intrusion).clip(0, 1)[:, None] * (intruders[who] - own)
 
         def dress(time: float, boxes: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
             present = np.flatnonzero(~np.isnan(truth[:, 0]))

@@ -1,0 +1,56 @@
+"""Makes the figures in docs/benchmarks.md: python -m hdst_tracker_ros.evaluation --help"""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.evaluation import accuracy, mahalanobis, speed
+from hdst_tracker_ros.hdst.tracker import HdstTracker
+from hdst_tracker_ros.io.parameters import load_config
+from hdst_tracker_ros.io.sequence import find_sequences
+
+TUNING_SEQUENCES = 20
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m hdst_tracker_ros.evaluation")
+    parser.add_argument("sets", nargs="*", type=Path, metavar="SET", help="a folder of sequences, scored together")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a parameter")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--mahalanobis", type=Path, metavar="TRAIN", help="match on that cost, tuned on these sequences")
+    mode.add_argument("--shaken", type=Path, metavar="FLIGHTS", help="shake by each attitude file in this folder")
+    mode.add_argument("--speed", type=int, nargs="*", metavar="N", help="time the sets, and N drifting boxes")
+    try:
+        _run(parser.parse_args())
+    except InputError as error:
+        parser.exit(2, f"{error}\n")
+
+
+def _run(args: argparse.Namespace) -> None:
+    config, sets = load_config([], args.set), {str(path): find_sequences(path) for path in args.sets}
+    make_tracker = partial(HdstTracker, config.hdst)
+    if args.mahalanobis:
+        train = find_sequences(args.mahalanobis)
+        real = [one for one in train if one.detections is not None][: TUNING_SEQUENCES // 4]
+        others = [one for one in train if one.detections is None]
+        train = accuracy.with_simulated_detections(real + others[:: len(others) // TUNING_SEQUENCES + 1])
+        with_cost = partial(mahalanobis.MahalanobisTracker, config.hdst)
+        cost = mahalanobis.tune(lambda cost: accuracy.score_set(train, partial(with_cost, cost))["HOTA"])
+        print(cost, flush=True)
+        make_tracker = partial(with_cost, cost)
+    sets |= {f"{count} boxes": [speed.drifting(count)] for count in args.speed or ()}
+    for name, sequences in sets.items():
+        if args.speed is not None:
+            print(name, speed.milliseconds(sequences, config.hdst), flush=True)
+        elif args.shaken:
+            for case, scores in accuracy.score_shaken(sequences, sorted(args.shaken.glob("*.txt")), config):
+                print(name, case, scores, flush=True)
+        else:
+            print(name, accuracy.score_set(sequences, make_tracker), flush=True)
+
+
+if __name__ == "__main__":
+    main()
