@@ -7,12 +7,16 @@
     # A folder written by `hdst train`. Empty means the shipped weights. (text)
     model: ""
 
+    # Ignore detections that score less. Lower crowds out good ones; higher loses hidden objects. (a number from 0 to 1)
+    min_score: 0.1
+
     # Publish a track when it is at least this likely to be right. Higher hides more real objects. (a number from 0 to
     # 1)
     min_confidence: 0.5
 
-    # Seconds for which an unseen object keeps its id. Longer costs time and risks a wrong id. (a number from 0 to 60)
-    max_lost: 2.0
+    # Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id. (a number from 0 to
+    # 60)
+    max_lost: 5.0
 
     # Seconds for which an unseen object's predicted box may be published. 0 publishes none. (a number from 0 to 60)
     max_predicted: 1.0

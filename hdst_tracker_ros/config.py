@@ -90,11 +90,14 @@ class HdstConfig(Section):
     """The multi-object tracker's parameters."""
 
     model: str = parameter("", "A folder written by `hdst train`. Empty means the shipped weights.")
+    min_score: float = parameter(
+        0.1, "Ignore detections that score less. Lower crowds out good ones; higher loses hidden objects.", 0.0, 1.0
+    )
     min_confidence: float = parameter(
         0.5, "Publish a track when it is at least this likely to be right. Higher hides more real objects.", 0.0, 1.0
     )
     max_lost: float = parameter(
-        2.0, "Seconds for which an unseen object keeps its id. Longer costs time and risks a wrong id.", 0.0, 60.0
+        5.0, "Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id.", 0.0, 60.0
     )
     max_predicted: float = parameter(
         1.0, "Seconds for which an unseen object's predicted box may be published. 0 publishes none.", 0.0, 60.0

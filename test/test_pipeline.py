@@ -122,7 +122,7 @@ def test_bad_boxes_are_dropped_and_counted_and_the_rest_work():
 
 
 def test_a_stopped_detector_makes_tracks_stale_and_then_ends_them():
-    pipeline, _ = start()
+    pipeline, _ = start(max_lost=2.0)
     before = drive(pipeline)[-1]
     notices = [pipeline.push(Tick(arrival=before.stamp + n * SECOND // 20)) for n in range(60)]
     assert next(n for n, notice in enumerate(notices) if notice) <= 10

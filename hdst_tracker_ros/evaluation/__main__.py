@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def main() -> None:
 
 def _run(args: argparse.Namespace) -> None:
     config, sets = load_config([], args.set), {str(path): find_sequences(path) for path in args.sets}
-    make_tracker = partial(HdstTracker, config.hdst)
+    make_tracker: Callable[[], HdstTracker] = partial(HdstTracker, config.hdst)
     if args.mahalanobis:
         train = find_sequences(args.mahalanobis)
         real = [one for one in train if one.detections is not None][: TUNING_SEQUENCES // 4]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import cycle, repeat
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.evaluation.mot import score
 from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.rows import track_rows
-from hdst_tracker_ros.io.sequence import Sequence, by_frame
+from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.simulation.attitude import recorded_attitude
 from hdst_tracker_ros.simulation.detector import FRAME, ID, Detector
@@ -55,7 +55,7 @@ def with_simulated_detections(sequences: list[Sequence], frames: int = 150) -> l
 def score_shaken(
     sequences: list[Sequence], attitudes: list[Path], config: Config
 ) -> Iterator[tuple[str, dict[str, float]]]:
-    """A few objects of each sequence under each attitude, without images: with the IMU, without, and mounted wrongly."""
+    """A few objects of each sequence under each attitude, without images: with the IMU, none, and a wrong one."""
     flights = [
         shake(_few_objects(sequence), recorded_attitude(path, sequence.length / sequence.frame_rate), SHAKEN_RATE)
         for sequence in sequences
@@ -74,14 +74,10 @@ def _truth(sequence: Sequence) -> np.ndarray:
 
 
 def _track(sequence: Sequence, tracker: HdstTracker) -> np.ndarray:
-    if sequence.detections is None:
-        raise InputError(f"{sequence.name} has no detections")
-    rows, images = [], sequence.images() or repeat(None)
-    for index, (found, image) in enumerate(zip(by_frame(sequence.detections, sequence.length), images, strict=False)):
+    rows = []
+    for index, (found, image) in enumerate(sequence.detected()):
         time, size = index / sequence.frame_rate, sequence.image_size
-        tracks = tracker.update(
-            found[:, 2:6], found[:, 6], found[:, 7].astype(int), time=time, image=image, image_size=size
-        )
+        tracks = tracker.update(found.boxes, found.scores, found.classes, time=time, image=image, image_size=size)
         rows.append(track_rows(index + 1, tracks))
     return np.concatenate(rows)
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count, islice, repeat
+from itertools import count, islice
 
 import cv2
 import numpy as np
 
 from hdst_tracker_ros.config import HdstConfig
-from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.tracker import HdstTracker
-from hdst_tracker_ros.io.sequence import Sequence, by_frame
+from hdst_tracker_ros.io.sequence import Sequence
 
 TURN = 25
 """The trackers take turns of this many frames, so that a busy moment of the machine slows them all."""
 
-Step = Callable[[np.ndarray, "np.ndarray | None"], object]
+Step = Callable[[Detections, "np.ndarray | None"], object]
 
 
 def drifting(objects: int, frames: int = 200) -> Sequence:
@@ -35,25 +35,23 @@ def drifting(objects: int, frames: int = 200) -> Sequence:
 
 def milliseconds(sequences: list[Sequence], config: HdstConfig) -> dict[str, float]:
     cv2.setNumThreads(1)
-    seconds: dict[str, float] = Counter()  # type: ignore[assignment]
+    seconds: dict[str, float] = defaultdict(float)
     for sequence in sequences:
-        if sequence.detections is None:
-            raise InputError(f"{sequence.name} has no detections")
         steps = {"HDST-GNN": _ours(sequence, config), **dict(_peers(sequence))}
-        frames = zip(by_frame(sequence.detections, sequence.length), sequence.images() or repeat(None), strict=False)
+        frames = sequence.detected()
         while turn := list(islice(frames, TURN)):
             for name, step in steps.items():
                 began = time.process_time()
-                for rows, image in turn:
-                    step(rows, image)
+                for found, image in turn:
+                    step(found, image)
                 seconds[name] += time.process_time() - began
     return {name: round(1000 * total / sum(one.length for one in sequences), 2) for name, total in seconds.items()}
 
 
 def _ours(sequence: Sequence, config: HdstConfig) -> Step:
     tracker, times, size = HdstTracker(config), count(0, 1 / sequence.frame_rate), sequence.image_size
-    return lambda rows, image: tracker.update(
-        rows[:, 2:6], rows[:, 6], rows[:, 7].astype(int), time=next(times), image=image, image_size=size
+    return lambda found, image: tracker.update(
+        found.boxes, found.scores, found.classes, time=next(times), image=image, image_size=size
     )
 
 
@@ -62,10 +60,10 @@ def _peers(sequence: Sequence) -> Iterator[tuple[str, Step]]:
     import trackers
 
     def step(tracker: trackers.ByteTrackTracker | trackers.BoTSORTTracker, sees: bool) -> Step:
-        def update(rows: np.ndarray, image: np.ndarray | None) -> object:
-            corners = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-            found = supervision.Detections(corners, confidence=rows[:, 6], class_id=np.zeros(len(rows), int))
-            return tracker.update(found, image if sees else None)
+        def update(found: Detections, image: np.ndarray | None) -> object:
+            corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
+            theirs = supervision.Detections(corners, confidence=found.scores, class_id=found.classes * 0)
+            return tracker.update(theirs, image if sees else None)
 
         return update
 

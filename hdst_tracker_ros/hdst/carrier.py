@@ -10,6 +10,9 @@ from hdst_tracker_ros.hdst.table import ALIVE, CONFIDENCE, HITS, UNSEEN, Table, 
 from hdst_tracker_ros.motion.ego import ENOUGH_SUPPORT, EgoMotion, Moved
 
 VOTERS, WITNESSES = 32, 24
+EDGE, FARTHEST = 0.95, 4.0
+"""In half-images from the centre: where a track begins to leave the view, and where it is given up."""
+LARGEST_LOG_AREA = 28.0
 
 
 class Carrier:
@@ -31,7 +34,10 @@ class Carrier:
         before, own = places(state), state[BOX_VARIANCE] + state[NOISE] + 4e-4
         areas = np.exp(state[2] + state[3])
         self._own_variances = (own[0] + own[1]) * (0.5 * areas) + 0.25
-        moved = self._motion.begin(before, dt, frame.image_size or self._extent, frame.turn, frame.flow)
+        size = frame.image_size or self._extent
+        self._half = np.array(size, dtype=np.float32)[:, None] / 2
+        self._sensed = frame.flow is not None or (frame.turn is not None and self._motion.trusts_gyro)
+        moved = self._motion.begin(before, dt, size, frame.turn, frame.flow)
         if len(tracks) and len(found) and not self._lands(moved, tracks, places(found.state), areas):
             moved = self._vote(tracks, found, own[2] + own[3])
 
@@ -54,6 +60,17 @@ class Carrier:
         rows = shift.view(float).reshape(-1, 2).T.astype(np.float32)
         nodes.state[:2, first:] += rows
         self.added[:2] += rows
+
+    def keeps(self, tracks: Table, likely: np.ndarray) -> np.ndarray:
+        """Which unmatched tracks to go on carrying: the `likely` ones, and those that the camera has turned away from.
+
+        Boxes alone say too little of the motion outside the view, so the second kind needs a gyro or optical flow.
+        """
+        away = np.abs(tracks.state[:2] / self._half - 1)
+        away = np.maximum(away[0], away[1])
+        if self._sensed:
+            likely = likely | ((away > EDGE) & (tracks.ids > 0))
+        return likely & (away < FARTHEST) & (np.abs(tracks.state[2] + tracks.state[3]) < LARGEST_LOG_AREA)
 
     def _lands(self, moved: Moved, tracks: Table, detections: np.ndarray, areas: np.ndarray) -> bool:
         """Whether the motion is known well, and brings most steady tracks onto a detection. Then no vote is needed."""

@@ -89,9 +89,9 @@ class Core:
         return ids[ids > 0]
 
     def _graph(self, nodes: Table, detections: int, tracklets: int, frame: Frame) -> Graph:
-        topology = connect(nodes.state[follower.BOX], detections, tracklets, self.architecture)
+        topology = connect(nodes.state[follower.BOX], nodes.life[SCORE], detections, tracklets, self.architecture)
         gate = occlusion_confidence(nodes.life[SCORE], nodes.life[UNSEEN], detections, tracklets)
-        return Graph(topology, *self.rules.describe(nodes, topology, frame), gate)
+        return Graph(topology, *self.rules.describe(nodes, topology, frame), gate, nodes.ids > 0)
 
     def _report(self, estimate: np.ndarray, shown: np.ndarray, ended: np.ndarray, dt: float) -> Tracks:
         tracks, ids = self.tracks, self.tracks.ids[shown]

@@ -8,7 +8,8 @@ import numpy as np
 
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.graph import Graph
-from hdst_tracker_ros.motion.ego import FlowPoints, Warp
+from hdst_tracker_ros.motion.ego import FlowPoints
+from hdst_tracker_ros.motion.flow import Warp
 
 REAL, NEW, PRESENT = range(3)
 """The rows of `Verdict.opinions`: a detection is of a real object; of one with no track; a track is still there."""

@@ -21,6 +21,8 @@ from hdst_tracker_ros.hdst.architecture import Architecture
 
 BASE_RADIUS, RADIUS_RANGE, REFERENCE_AREA, ALTITUDE_DECAY = 150.0, (30.0, 500.0), 400.0, 0.3
 PAPER_FRAME_RATE = 30.0
+FAINTNESS = 0.6
+_FLAT = np.array([1, 1, 0], dtype=np.float32)
 FEW_PAIRS = 30_000
 """Up to here, measuring every pair is quicker than building a tree."""
 
@@ -30,7 +32,7 @@ class Topology:
     detections: int
     tracklets: int
     neighbours: np.ndarray
-    """(2, K, n) node indices, nearest first; 0 where there is no edge."""
+    """(2, K, n) node indices; 0 where there is no edge."""
     mask: np.ndarray
     """(2, K, n) which slots hold an edge."""
     reach: np.ndarray
@@ -46,6 +48,8 @@ class Graph:
     """(E, 2, K, n)"""
     gate: np.ndarray
     """(n,) the occlusion confidence."""
+    named: np.ndarray
+    """(n,) which tracks have an id to lose. Only the affinities see it, so that publishing cannot feed on itself."""
 
     def inputs(self) -> dict[str, np.ndarray]:
         """The network's inputs by name."""
@@ -57,6 +61,7 @@ class Graph:
             "neighbours": self.topology.neighbours,
             "mask": self.topology.mask.astype(np.float32),
             "gate": self.gate,
+            "named": self.named.astype(np.float32),
         }
 
 
@@ -74,30 +79,40 @@ def occlusion_confidence(scores: np.ndarray, unseen: np.ndarray, detections: int
     return np.concatenate([scores[:detections], active, faded])
 
 
-def connect(boxes: np.ndarray, detections: int, tracklets: int, architecture: Architecture) -> Topology:
+def connect(
+    boxes: np.ndarray, scores: np.ndarray, detections: int, tracklets: int, architecture: Architecture
+) -> Topology:
     """`boxes` are the follower's four rows for every node."""
     count, slots, lost = boxes.shape[1], architecture.neighbours, detections + tracklets
-    points = np.ascontiguousarray(boxes[:2].T)
     areas = np.exp(boxes[2] + boxes[3])
     sample = areas[:detections] if detections else areas
     base = radius(float(sample.sum()) / len(sample)) if architecture.adaptive_radius else BASE_RADIUS
-    # An object that fills the view moves further than the paper's longest radius.
-    limit = base + np.sqrt(areas) * architecture.mended
+    # With few slots, a cloud of faint boxes must not hide a firm one. So each node, as a neighbour, is raised above the
+    # image by its faintness. And an object that fills the view moves further than the paper's longest radius.
+    sides = np.sqrt(areas) * architecture.mended
+    raised = np.array([boxes[0], boxes[1], sides * (1 - scores) * FAINTNESS]).T.copy()
+    points, limit = raised * _FLAT, base + sides
     limit[lost:] *= 2
 
-    neighbours, lengths = np.zeros((2, slots, count), dtype=np.int64), np.empty((2, slots, count), dtype=np.float32)
+    shape = (2, slots + 1, count)
+    neighbours, lengths = np.zeros(shape, dtype=np.int64), np.empty(shape, dtype=np.float32)
     lengths[1, :, lost:] = np.inf
-    to_detections = _nearest(points, points[:detections], slots + 1)
-    to_tracklets = _nearest(points[:lost], points[detections:lost], slots + 1)
+    to_detections = _nearest(points, raised[:detections], slots + 1)
+    to_tracklets = _nearest(points[:lost], raised[detections:lost], slots + 1)
     np.add(to_tracklets[1], detections, out=to_tracklets[1])
-    for table, of_detections, of_tracklets in zip((lengths, neighbours), to_detections, to_tracklets, strict=True):
-        table[0, :, :detections] = of_tracklets[:detections, :-1].T
-        table[1, :, :detections] = of_detections[:detections, 1:].T  # The nearest of its own kind is the node itself.
-        table[0, :, detections:] = of_detections[detections:, :-1].T
-        table[1, :, detections:lost] = of_tracklets[detections:, 1:].T
-    reach = np.minimum(lengths / limit, 1.0)
+    tables: list[np.ndarray] = [lengths, neighbours]
+    for table, of_detections, of_tracklets in zip(tables, to_detections, to_tracklets, strict=True):
+        table[0, :, :detections], table[1, :, :detections] = of_tracklets[:detections].T, of_detections[:detections].T
+        table[0, :, detections:], table[1, :, detections:lost] = (
+            of_detections[detections:].T,
+            of_tracklets[detections:].T,
+        )
+    itself = neighbours[1, :slots] == np.arange(count)
+    for table in tables:  # A node is among its own kind's nearest. The spare takes its slot.
+        np.copyto(table[1, :slots], table[1, slots], where=itself)
+    reach = np.minimum(lengths[:, :slots] / limit, 1.0)
     mask = reach < 1
-    return Topology(detections, tracklets, neighbours * mask, mask, reach)
+    return Topology(detections, tracklets, neighbours[:, :slots] * mask, mask, reach)
 
 
 def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

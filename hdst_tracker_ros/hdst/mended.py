@@ -17,9 +17,9 @@ from hdst_tracker_ros.hdst.table import ALIVE, CONFIDENCE, Table
 from hdst_tracker_ros.inference.network import Network
 from hdst_tracker_ros.motion.ego import EgoMotion
 
-LEAST_NEW = -4.0
+LEAST_NEW = -3.0
 """A detection whose logit of being a new object is below this starts no track."""
-LEAST_ALIVE = 0.04
+LEAST_ALIVE = 0.05
 CONFIDENT = -1.0
 """A detection whose logit of being real is above this is matched in the first stage."""
 
@@ -32,7 +32,7 @@ class MendedRules:
     def reset(self) -> None:
         self.motion = EgoMotion()
         self.carrier = Carrier(self.motion)
-        self._habits = Habits()
+        self.habits = Habits()
 
     def predict(self, tracks: Table, found: Table, frame: Frame, dt: float) -> None:
         """Move the tracks to where they should be in this frame."""
@@ -42,7 +42,7 @@ class MendedRules:
 
     def describe(self, nodes: Table, topology: Topology, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         side = self._side = np.exp((nodes.state[2] + nodes.state[3]) * 0.5)
-        habits, carrier = self._habits, self.carrier
+        habits, carrier = self.habits, self.carrier
         variance = features.variances(nodes, topology.detections, carrier.variances, side)
         context = habits.features(self._dt, topology.detections, frame.looks is not None)
         return (
@@ -61,14 +61,14 @@ class MendedRules:
         matched, partners = pairing.partners < first, pairing.partners[: len(pairing.slots)]
         self.carrier.settle(nodes, first, partners)
         edges = matched_edges(verdict, pairing)
-        self._habits.learn(nodes, self._side, first, partners, edges[features.LIKENESS])
+        self.habits.learn(nodes, self._side, first, partners, edges[features.LIKENESS])
         self.seen = observe(nodes, verdict, pairing, edges, self.carrier)
 
         tracks = nodes.take(pairing.nodes)
         tracks.state, estimate = follower.correct(np, self._recur, tracks.state, self.seen)
         tracks.absorb(nodes, pairing.partners, matched, self._dt)
         tracks.life[CONFIDENCE : ALIVE + 1] = expit(estimate[follower.CONFIDENCE :])
-        return tracks, estimate, (tracks.life[ALIVE] > LEAST_ALIVE) | matched
+        return tracks, estimate, matched | self.carrier.keeps(tracks, tracks.life[ALIVE] > LEAST_ALIVE)
 
     def _recur(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         output, memory = self._network(inputs=inputs)

@@ -15,8 +15,8 @@ from hdst_tracker_ros.hdst.architecture import SHIPPED
 from hdst_tracker_ros.hdst.core import Core
 from hdst_tracker_ros.hdst.frame import Frame
 from hdst_tracker_ros.hdst.looks import Looks
-from hdst_tracker_ros.motion.ego import EgoMotion, FlowPoints, Warp
-from hdst_tracker_ros.motion.flow import Flow
+from hdst_tracker_ros.motion.ego import EgoMotion, FlowPoints
+from hdst_tracker_ros.motion.flow import Flow, Warp
 from hdst_tracker_ros.tracks import Tracks
 
 FLOW_ERROR = 0.15
@@ -83,6 +83,8 @@ class HdstTracker:
             if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or image.ndim < 2 or not image.size:
                 raise InputError(f"image must be BGR or grey uint8, not {image.dtype} of shape {image.shape}")
             image_size = image.shape[1], image.shape[0]
+        if image_size is not None and not (len(image_size) == 2 and min(image_size) >= 1):
+            raise InputError(f"image_size must be a width and a height in pixels, not {image_size}")
         detections = self._accept(Detections.from_arrays(boxes, scores, classes), image_size)
         embeddings = None
         if image is not None and self._looks is not None and len(detections):
@@ -94,11 +96,14 @@ class HdstTracker:
         return Core(folder, self.config)
 
     def _accept(self, detections: Detections, image_size: tuple[int, int] | None) -> Detections:
-        good = detections.usable(image_size).nonzero()[0]
-        if len(good) > self.config.max_objects:
-            good = good[np.argsort(-detections.scores[good], kind="stable")[: self.config.max_objects]]
-        self.dropped += len(detections) - len(good)
-        return detections if len(good) == len(detections) else detections[good]
+        usable, limit = detections.usable(image_size), self.config.max_objects
+        good = (usable & (detections.scores >= self.config.min_score)).nonzero()[0]
+        if len(good) == len(detections) <= limit:
+            return detections
+        self.dropped += len(detections) - int(np.count_nonzero(usable)) + max(len(good) - limit, 0)
+        if len(good) > limit:
+            good = good[np.argsort(-detections.scores[good], kind="stable")[:limit]]
+        return detections[good]
 
     def _measure_flow(self, image: np.ndarray | None, detections: Detections, turn: Warp | None) -> FlowPoints | None:
         if self._flow is None:

@@ -6,6 +6,7 @@ import configparser
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -42,20 +43,27 @@ class Sequence:
         """Exactly `length` BGR frames, or None when the sequence has no frames."""
         return None if self.frames is None else _exactly(self.length, self.frames)
 
-    def events(self, with_images: bool = True) -> Iterator[Event]:
-        """The sequence as an uncalibrated camera and a detector without delay would send it."""
+    def detected(self, with_images: bool = True) -> Iterator[tuple[Detections, np.ndarray | None]]:
+        """Each frame's detections, and its image if there is one."""
         if self.detections is None:
             raise InputError(f"{self.name} has no detections; put a detector's boxes in {_DETECTIONS}")
+        images: Iterator[np.ndarray | None] = repeat(None)
+        if with_images and self.frames is not None:
+            images = _exactly(self.length, self.frames)
+        frames = by_frame(self.detections, self.length)
+        return zip((Detections(r[:, 2:6], r[:, 6], r[:, 7].astype(np.int64)) for r in frames), images, strict=False)
+
+    def events(self, with_images: bool = True) -> Iterator[Event]:
+        """The sequence as an uncalibrated camera and a detector without delay would send it."""
+        frames = self.detected(with_images)
         if self.image_size is not None:
             yield CameraInfoEvent(
                 stamp=SECOND, arrival=SECOND, frame_id="camera", size=self.image_size, k=np.zeros((3, 3))
             )
-        images = self.images() if with_images else None
-        for index, rows in enumerate(by_frame(self.detections, self.length)):
+        for index, (detections, image) in enumerate(frames):
             stamp = SECOND + nanoseconds(index / self.frame_rate)  # A stamp of 0 would mean "not stamped".
-            if images is not None:
-                yield ImageEvent.from_pixels(next(images), stamp=stamp, arrival=stamp, frame_id="camera")
-            detections = Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
+            if image is not None:
+                yield ImageEvent.from_pixels(image, stamp=stamp, arrival=stamp, frame_id="camera")
             yield DetectionsEvent(stamp=stamp, arrival=stamp, frame_id="camera", detections=detections)
 
 

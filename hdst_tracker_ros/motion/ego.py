@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hdst_tracker_ros.motion import consensus, field
+from hdst_tracker_ros.motion.flow import Warp
 from hdst_tracker_ros.motion.inertia import Inertia
-
-Warp = Callable[[np.ndarray], np.ndarray]
-"""Maps (n, 2) pixels of the earlier frame to the later one."""
+from hdst_tracker_ros.motion.trust import Trust
 
 ENOUGH_SUPPORT = 0.7
 LOG_CHANCE_OF_JOLT = -3.0
-TRUST_LIMIT = 30.0
 FLOW_POINTS_WORTH = 20
 """Flow points share their errors, such as parallax, so that any number are worth only this many independent ones."""
 
@@ -64,24 +61,23 @@ class EgoMotion:
         self.measured: tuple[np.ndarray, np.ndarray] | None = None
         """(n, 2) pixels before and after the last frame's motion, from flow or else from matched boxes."""
         self._plain, self._with_gyro = Inertia(), Inertia()
-        self._trust = 1.0
+        self._trust = Trust()
         self._centre, self._unit = 0j, 1.0
         self._chosen = self._account(self._plain, None, np.zeros(0))
 
     @property
     def gyro_problem(self) -> str | None:
-        if self._trust > -TRUST_LIMIT / 3:
-            return None
-        return "the image does not move as the gyro says: check the mounting's axes, and for a gimbal or a zoom"
+        return self._trust.problem
 
     @property
     def trusts_gyro(self) -> bool:
-        return self._trust > 0
+        return self._trust.holds
 
     def begin(
         self, points: np.ndarray, dt: float, image_size: tuple[float, float], turn: Warp | None, flow: FlowPoints | None
     ) -> Moved:
         self._points, self._centre, self._unit = points, complex(*image_size) / 2, max(image_size) / 2
+        self._turn, self._has_flow = turn, flow is not None
         filters: list[tuple[Inertia, Warp | None]] = [(self._plain, None)]
         if turn is not None:
             filters.insert(0 if self.trusts_gyro else 1, (self._with_gyro, turn))
@@ -105,7 +101,11 @@ class EgoMotion:
             terms, favoured = account.terms[0, voters], account is self._accounts[0]
             places = account.places[0, voters] + terms @ expected
             outcome = (consensus.search if jolt else consensus.refine)(ballot, places, terms, prior)
-            merit = outcome.log_evidence + jolt * LOG_CHANCE_OF_JOLT - (0 if favoured else min(abs(self._trust), 8.0))
+            merit = (
+                outcome.log_evidence
+                + jolt * LOG_CHANCE_OF_JOLT
+                - (0 if favoured else min(abs(self._trust.log_odds), 8.0))
+            )
             if merit > best or (favoured and not jolt):
                 best, self._chosen = merit, account
                 correction, covariance = expected + outcome.correction, outcome.covariance
@@ -125,9 +125,10 @@ class EgoMotion:
             if account is self._chosen:
                 shift = account.terms[0].dot((correction - self._correction) * self._unit)
                 variance = field.variance(account.terms[0], covariance) * self._unit**2
-        if len(self._accounts) == 2:
-            verdict = min(max(self._with_gyro.log_likelihood - self._plain.log_likelihood, -5.0), 5.0)
-            self._trust = min(max(0.98 * self._trust + verdict, -TRUST_LIMIT), TRUST_LIMIT)
+        if self._turn is not None:
+            said = self._normalise(_complex(self._turn(_pixels(np.array([self._centre])))))[0]
+            shifts = (said, said + complex(*self._with_gyro.step[:2])) if self._has_flow or len(matched) >= 3 else None
+            self._trust.weigh(self._with_gyro.log_likelihood - self._plain.log_likelihood, shifts)
         return shift, variance
 
     def drift(self, points: np.ndarray) -> np.ndarray:

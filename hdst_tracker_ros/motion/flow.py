@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 Warp = Callable[[np.ndarray], np.ndarray]
+"""Maps (n, 2) pixels of the earlier frame to the later one."""
 
 FEWEST_POINTS = 10
 WINDOW = (8, 8)

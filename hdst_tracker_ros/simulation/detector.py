@@ -130,7 +130,7 @@ class Detector:
             missed = missed > -ndtri(self.misses)
         else:
             chance = self.misses * np.exp(link * hardness - link**2 / 2)
-            missed = _spells(chance, max(self.miss_time * frame_rate, 1), rng)
+            missed = spells(chance, max(self.miss_time * frame_rate, 1), rng)
         rows = truth.copy()
         rows[:, BOX] = self._misplace(truth[:, BOX], np.exp(self.unevenness * hardness), frame_rate, rng)
         doubt = self.score_spread * hardness + self.score_tail * np.maximum(hardness, 0)
@@ -201,7 +201,7 @@ def covered(rows: np.ndarray) -> np.ndarray:
     return share
 
 
-def _spells(share: np.ndarray, length: float, rng: np.random.Generator) -> np.ndarray:
+def spells(share: np.ndarray, length: float, rng: np.random.Generator) -> np.ndarray:
     """Runs of true, `length` long on average, that cover about `share` of the samples."""
     index = np.arange(len(share))
     ends = np.where(rng.random(len(share)) < share / length, index + rng.geometric(1 / length, len(share)), 0)

@@ -14,7 +14,7 @@ from hdst_tracker_ros.simulation.traffic import populate
 HAZE = (222, 210, 196)
 NEAREST = 3.0
 """Metres in front of the camera. Anything with a nearer corner is not drawn."""
-FORGOTTEN = 2.0
+FORGOTTEN = 10.0
 """Seconds out of view after which an object returns under a new id."""
 _SAMPLES = np.array([(x, y) for x in (0.2, 0.5, 0.8) for y in (0.2, 0.5, 0.8)])
 

@@ -54,7 +54,7 @@ def _usable(rows: np.ndarray) -> np.ndarray:
 
 def _identify(detections: np.ndarray, truth: np.ndarray, length: int) -> np.ndarray:
     detections[:, ID] = -1 - np.arange(len(detections))
-    earlier = detections[:0]
+    earlier, apart = detections[:0], []
     for found, true in zip(by_frame(detections, length), by_frame(truth, length), strict=True):
         steps = iou(found[:, None, BOX], earlier[:, BOX])
         overlap = iou(found[:, None, BOX], true[:, BOX])
@@ -64,4 +64,11 @@ def _identify(detections: np.ndarray, truth: np.ndarray, length: int) -> np.ndar
         rows, columns = best_pairs(steps * (steps > 0.5) * np.outer(found[:, ID] < 0, earlier[:, ID] < 0))
         found[rows, ID] = earlier[columns, ID]
         earlier = found
-    return detections
+        apart.append(overlap.max(axis=1, initial=0) < SAME_OBJECT)
+    # What a detector sees steadily, apart from every true box, is mostly a real object that the labels leave out, such
+    # as a seated person. Calling it false would teach the tracker to doubt every modest score.
+    ids, index, counts = np.unique(detections[:, ID], return_inverse=True, return_counts=True)
+    unlabelled = (
+        (ids < 0) & (counts >= 5) & (np.bincount(index, detections[:, SCORE] * np.concatenate(apart)) > 0.25 * counts)
+    )
+    return detections[~unlabelled[index]]

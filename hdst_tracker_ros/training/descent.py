@@ -50,7 +50,7 @@ class Checkpoint:
         self._path, self._settings, self._descents = path, settings, descents
 
     def save(self, done: int) -> None:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for index, descent in enumerate(self._descents):
             tensors |= {f"{index}/module/{name}": value for name, value in descent.module.state_dict().items()}
             for kind, optimiser in enumerate(descent.optimisers):

@@ -11,20 +11,23 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit, logit
 
 from hdst_tracker_ros.boxes import centres, from_centres, iou
+from hdst_tracker_ros.config import HdstConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.frame import Frame
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
-from hdst_tracker_ros.motion.ego import FlowPoints, Warp
+from hdst_tracker_ros.motion.ego import FlowPoints
+from hdst_tracker_ros.motion.flow import Warp
 from hdst_tracker_ros.simulation.attitude import generated_rotations
-from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector, lasting
+from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector, lasting, spells
 from hdst_tracker_ros.simulation.shaken import turn_rows
 from hdst_tracker_ros.training.clips import SAME_OBJECT, Clip, best_pairs
 from hdst_tracker_ros.training.wardrobe import Wardrobe
 
 RATES = {30.0: 0.46, 15.0: 0.12, 10.0: 0.12, 7.5: 0.06, 5.0: 0.2, 3.0: 0.04}
 """Frame rates, and how often each is drawn."""
-REAL_SHARE = 0.11
+REAL_SHARE, RETOLD_SHARE = 0.2, 0.08
+"""Episodes with real detections; and with simulated ones on the same scenes, against learning those by heart."""
 MOST_OBJECTS = 70
 
 
@@ -40,19 +43,14 @@ class Episode:
 
 def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator) -> Episode:
     while True:
-        # Real detections are scarce. Their scenes come up again with simulated ones, against learning them by heart.
-        draw = rng.random()
-        scarce = [clip for clip in clips if clip.detections is not None and draw < 1.7 * REAL_SHARE]
-        real = bool(scarce) and draw < REAL_SHARE
-        # Clips with many classes have people and cycles among their cars, and are the hard ones.
-        weights = np.array([len(np.unique(clip.truth[::20, CLASS])) + 0.5 for clip in scarce or clips])
-        clip = (scarce or clips)[rng.choice(len(weights), p=weights / weights.sum())]
+        clip, real = _draw_clip(clips, rng)
         picks, times = _draw_times(clip, rng)
+        rate = 1 / float(np.median(np.diff(times))) if len(times) > 1 else clip.frame_rate
         camera, rotations, mirror = _draw_camera(clip, times, rng)
         film = partial(_film, picks=picks, camera=camera, rotations=rotations, mirror=mirror, clip=clip)
         truth = film(clip.truth)
         if not real:
-            truth = _thin(truth, len(picks), rng)
+            truth = _hide(_thin(truth, len(picks), rng), rate, rng)
             truth = _cut_at_edges(truth, camera.size) if rng.random() < 0.85 else truth
         if len(truth):
             break
@@ -60,9 +58,8 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
         assert clip.detections is not None
         detections = _harden(film(clip.detections), rng)
     else:
-        rate = 1 / np.median(np.diff(times)) if len(times) > 1 else clip.frame_rate
         detections = Detector.random(rng).detect(truth, rate, camera.size, rng)
-    detections = _rescore(detections, real, rng)
+    truth, detections = _doubt(truth, detections, rng), _rescore(detections, real, rng)
     if rng.random() < 0.05:  # The detector stalls.
         start = rng.integers(len(times))
         detections = detections[(detections[:, FRAME] <= start) | (detections[:, FRAME] > start + rng.integers(1, 8))]
@@ -77,7 +74,11 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
 
     dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if rng.random() < 0.35 else None
     has_flow = rng.random() < (0.8 if dress else 0.08)
-    turns = _draw_turns(camera, rotations, rng) if rng.random() < 0.3 else [None] * len(times)
+    turns = (
+        _draw_turns(camera, rotations, rng)
+        if rng.random() < (0.5 if rotations.std(axis=0).any() else 0.1)
+        else [None] * len(times)
+    )
     size = camera.size if dress or rng.random() < 0.9 else None
     frames, labels = [], []
     for index, rows in enumerate(by_frame(detections, len(times))):
@@ -88,6 +89,19 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
         frames.append(Frame(times[index], found, size, looks, turns[index], flow))
         labels.append(_adopt(label, rows[:, BOX], boxes[index]))
     return Episode(frames, labels, boxes, len(true_ids) + len(false_ids))
+
+
+def _draw_clip(clips: list[Clip], rng: np.random.Generator) -> tuple[Clip, bool]:
+    """A clip, and whether to use its own detections."""
+    detected, plain = ([clip for clip in clips if (clip.detections is None) == bare] for bare in (False, True))
+    draw = rng.random()
+    if detected and (draw < REAL_SHARE + RETOLD_SHARE or not plain):
+        # A fast clip can be played at more rates.
+        pool, weights = detected, np.array([np.sqrt(len(clip.truth)) * clip.frame_rate for clip in detected])
+    else:
+        # Clips with many classes have people and cycles among their cars, and are the hard ones.
+        pool, weights = plain, np.array([len(np.unique(clip.truth[::20, CLASS])) + 0.5 for clip in plain])
+    return pool[rng.choice(len(pool), p=weights / weights.sum())], pool is detected and draw < REAL_SHARE
 
 
 def _draw_times(clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +155,26 @@ def _thin(truth: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarra
     return truth[np.isin(truth[:, ID], ids[order[: int(np.ceil(share * len(ids)))]])]
 
 
+def _hide(truth: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Objects pass under trees and bridges, where neither the detector nor the labels have them."""
+    truth = truth[np.lexsort((truth[:, FRAME], truth[:, ID]))]
+    return truth[~spells(np.full(len(truth), rng.uniform(-0.05, 0.08)), max(1.2 * rate, 1), rng)]
+
+
+def _doubt(truth: np.ndarray, detections: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The truth without most of the objects that only ever score far below the usual, whose boxes thus become false.
+
+    A real detector's faint boxes can last and move just like objects, and are right about as often as they score.
+    """
+    found = detections[detections[:, ID] >= 0]
+    if not len(found):
+        return truth
+    ids, index = np.unique(found[:, ID], return_inverse=True)
+    scores = np.maximum(found[:, SCORE], 1e-3)
+    own, usual = np.bincount(index, scores**2) / np.bincount(index, scores), (scores**3).sum() / (scores**2).sum()
+    return truth[~np.isin(truth[:, ID], ids[rng.random(len(ids)) > (own / (0.8 * usual)) ** 1.5])]
+
+
 def _cut_at_edges(rows: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
     low = np.maximum(rows[:, 2:4], 0)
     rows[:, 4:6], rows[:, 2:4] = np.minimum(rows[:, 2:4] + rows[:, 4:6], image_size) - low, low
@@ -162,16 +196,15 @@ def _harden(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     errors = rng.normal(size=(len(rows), 4)) * (0.01 * np.minimum(hardness, 4) + rng.uniform(0, 0.015))[:, None]
     size = rows[:, 4:6]
     rows[:, BOX] = from_centres(centres(rows[:, BOX]) + errors[:, :2] * size, size * np.exp(errors[:, 2:]))
-    doubted = np.bincount(index, rows[:, SCORE]) / np.bincount(index) < 0.2
-    kept = (ids >= 0) | (rng.random(len(ids)) < np.where(doubted, 1, 0.7) * rng.uniform(0.4, 1.2))
+    kept = (ids >= 0) | (rng.random(len(ids)) < rng.uniform(0.4, 1.3))
     rows = rows[kept[index] & (rows[:, SCORE] > 0.01)]
     return rows[np.argsort(rows[:, FRAME], kind="stable")]
 
 
 def _rescore(rows: np.ndarray, real: bool, rng: np.random.Generator) -> np.ndarray:
     """Detectors differ in their scale of scores and their threshold, and some give no score or class."""
-    if real and rng.random() < 0.35:
-        rows = rows[rows[:, SCORE] > rng.choice([0.05, 0.1, 0.25, 0.4])]
+    if real and rng.random() < 0.2:
+        rows = rows[rows[:, SCORE] > rng.uniform(0.2, 0.5)]
     if rng.random() < (0.4 if real else 0.2):
         logits = logit(rows[:, SCORE].clip(1e-3, 1 - 1e-3))
         rows[:, SCORE] = expit(logits * rng.uniform(0.6, 1.3) + rng.uniform(-1.5, 0.7))
@@ -180,7 +213,7 @@ def _rescore(rows: np.ndarray, real: bool, rng: np.random.Generator) -> np.ndarr
         rows[:, SCORE] = 1
     if rng.random() < 0.12:
         rows[:, CLASS] = 0
-    return rows
+    return rows[rows[:, SCORE] >= HdstConfig().min_score] if rng.random() < 0.9 else rows
 
 
 def _adopt(labels: np.ndarray, boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def collate(lessons: list[GraphLesson]) -> Data:
         kind = np.digitize(np.arange(count), (topology.detections, topology.detections + topology.tracklets))
         arrays = {"features": graph.nodes, "edges": graph.edges, "neighbours": topology.neighbours, "kind": kind}
         arrays |= {"mask": topology.mask, "gate": graph.gate, "matches": lesson.matches, "opinions": lesson.opinions}
-        arrays["stakes"] = lesson.stakes
+        arrays |= {"named": graph.named, "stakes": lesson.stakes}
         graphs.append(GraphData(num_nodes=count, **{name: torch.from_numpy(array) for name, array in arrays.items()}))
     batch = Batch.from_data_list(graphs)
     order = batch.kind.argsort(stable=True)
@@ -61,7 +61,7 @@ def sinkhorn(affinities: Tensor, candidates: Tensor, detections: int, steps: int
 def graph_loss(network: GraphNetwork, batch: Data) -> Tensor:
     sizes = batch.kind.bincount(minlength=3)
     affinities, opinions, embeddings = network(
-        batch.features, sizes, batch.edges, batch.neighbours, batch.mask.float(), batch.gate
+        batch.features, sizes, batch.edges, batch.neighbours, batch.mask.float(), batch.gate, batch.named.float()
     )
     first = int(sizes[0])
     stakes = batch.stakes[first:]

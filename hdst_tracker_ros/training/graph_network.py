@@ -111,12 +111,12 @@ class GraphNetwork(nn.Module):
         if architecture.mended:
             wide = 3 * size // 2
             self.encode_edge = nn.Sequential(nn.Linear(self.edge_size, size), nn.ReLU())
-            self.pair_edge, self.pair_track = nn.Linear(self.edge_size, wide, bias=False), nn.Linear(size, wide)
+            self.pair_edge, self.pair_track = nn.Linear(self.edge_size, wide, bias=False), nn.Linear(size + 1, wide)
             self.pair_detection = nn.Linear(size, wide, bias=False)
             self.pair = nn.Sequential(nn.ReLU(), nn.Linear(wide, size), nn.ReLU(), nn.Linear(size, 1))
 
     def forward(
-        self, nodes: Tensor, sizes: Tensor, edges: Tensor, neighbours: Tensor, mask: Tensor, gate: Tensor
+        self, nodes: Tensor, sizes: Tensor, edges: Tensor, neighbours: Tensor, mask: Tensor, gate: Tensor, named: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Takes `Graph.inputs`. Gives the tracks' affinities less the dustbin's, and nodes' opinions and embeddings."""
         architecture, first = self.architecture, sizes[0]
@@ -139,7 +139,9 @@ class GraphNetwork(nn.Module):
         candidates = neighbours[:, :, first:][0]
         affinities = (_gather(embeddings, candidates) * embeddings[first:]).sum(dim=2) / architecture.temperature
         if architecture.mended:
-            ends = _gather(self.pair_detection(nodes), candidates) + self.pair_track(nodes[first:])
+            ends = _gather(self.pair_detection(nodes), candidates) + self.pair_track(
+                torch.cat([nodes, named.unsqueeze(1) * 3], dim=1)[first:]
+            )
             pairs = torch.addmm(ends.flatten(0, 1), edges[:, :1, :, first:].flatten(1).T, self.pair_edge.weight.T)
             affinities = affinities + 4 * self.pair(pairs).reshape(architecture.neighbours, -1)
         return affinities - self.dustbin, self.opine(nodes).T, embeddings

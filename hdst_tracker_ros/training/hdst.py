@@ -63,6 +63,7 @@ def train(
         descent = Descent(model.looks, rate)
         progress = Checkpoint(out / "checkpoint_looks.safetensors", settings, [descent])
         train_appearance(descent, progress, portraits, architecture.crop, scenes, schedule.look_steps, schedule.seed)
+    checkpoint.save(done)
     model.save(out)
     wardrobe = Wardrobe.of(portraits, Looks(out, architecture.crop), 4000 if architecture.mended else 300)
 
@@ -72,7 +73,7 @@ def train(
         rollout, flown = Rollout(out, taught=fresh and number == 0), 0
         while flown < schedule.frames:
             episode = draw_episode(clips, wardrobe, rng)
-            rollout.fly(episode)
+            rollout.fly(episode, rng)
             flown += len(episode.frames)
         span = number / schedule.rounds, (number + 1) / schedule.rounds
         losses = {"graph": _teach_graph(model, descents[0], rollout.lessons, span, rng)}

@@ -57,6 +57,7 @@ def _export_graph(network: GraphNetwork, path: Path) -> None:
         "neighbours": torch.zeros(slots, dtype=torch.int64),
         "mask": torch.ones(slots),
         "gate": torch.ones(slots[-1]),
+        "named": torch.ones(slots[-1]),
     }
     axes = {name: {tensor.ndim - 1: "nodes"} for name, tensor in inputs.items() if name != "sizes"}
     export(network, inputs, axes, ["affinities", "opinions"], path)

@@ -104,7 +104,8 @@ def _patches(images: list[np.ndarray], rng: np.random.Generator) -> Iterator[tup
     corners = cv2.goodFeaturesToTrack(greys[0], 40, 0.05, 24)
     if corners is None:
         return
-    path, good = [rng.permutation(corners)[:PATCHES]], np.True_
+    path = [rng.permutation(corners)[:PATCHES]]
+    good = np.ones(len(path[0]), dtype=bool)
     for before, after in zip(greys, greys[1:], strict=False):
         points, found, error = cv2.calcOpticalFlowPyrLK(before, after, path[-1], path[-1].copy())
         path.append(points)

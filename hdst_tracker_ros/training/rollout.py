@@ -9,9 +9,11 @@ import numpy as np
 
 from hdst_tracker_ros.boxes import iou
 from hdst_tracker_ros.config import HdstConfig
+from hdst_tracker_ros.hdst import habits
 from hdst_tracker_ros.hdst.core import Core
 from hdst_tracker_ros.hdst.frame import NEW, PRESENT, REAL, Pairing, Verdict
 from hdst_tracker_ros.hdst.graph import Graph
+from hdst_tracker_ros.hdst.habits import Habits
 from hdst_tracker_ros.hdst.mended import MendedRules
 from hdst_tracker_ros.hdst.table import AGE, HITS, Table, decode, encode
 from hdst_tracker_ros.training.episodes import Episode
@@ -42,6 +44,17 @@ class Lessons:
 SERIAL, BORN, DT, CARRIED, TRUE_BOX, OWNS, ALIVE, SEEN = 0, 1, 2, slice(3, 11), slice(11, 15), 15, 16, slice(17, None)
 
 
+class _BlurredHabits(Habits):
+    """Exact statistics would tell the few real clips apart, and the networks would learn each one's labels."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._error = rng.normal(0, 0.12, habits.SIZE)
+
+    def features(self, dt: float, detections: int, has_looks: bool) -> np.ndarray:
+        return super().features(dt, detections, has_looks) + self._error
+
+
 class Rollout(Core):
     """Each track follows one identity. Of an identity's tracks, one owns it: the one that should be published."""
 
@@ -52,8 +65,10 @@ class Rollout(Core):
         self._old: int | None = None
         super().__init__(folder, HdstConfig())
 
-    def fly(self, episode: Episode) -> None:
+    def fly(self, episode: Episode, rng: np.random.Generator) -> None:
         self.reset()
+        if isinstance(self.rules, MendedRules):
+            self.rules.habits = _BlurredHabits(rng)
         self._notes = np.zeros((4, 0), dtype=np.int64)
         """For each track: its serial number, its identity, how often in a row it strayed, and whether it owns."""
         objects = episode.truth.shape[1]
