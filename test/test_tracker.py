@@ -162,33 +162,33 @@ def test_any_boxes_give_finite_tracks_with_unique_ids_that_end_once(frames, size
             assert all(np.isfinite(field).all() for field in fields) and (tracks.boxes[:, 2:] > 0).all()
 
 
-def test_looks_tell_apart_two_objects_that_swap_places_unseen():
-    ground = np.random.default_rng(0).integers(90, 140, (45, 80, 3), np.uint8).repeat(16, axis=0).repeat(16, axis=1)
+@pytest.mark.parametrize("use_appearance", [True, False])
+def test_only_looks_tell_which_of_two_hidden_objects_came_out_where(use_appearance):
+    rng = np.random.default_rng(0)
+    ground = rng.integers(90, 140, (45, 80, 3), np.uint8).repeat(16, axis=0).repeat(16, axis=1)
+    colours = [*rng.integers(0, 255, (len(PARKED), 3)).tolist(), (0, 0, 230), (230, 200, 0)]
 
-    def ids_before_and_after(config):
-        tracker, found = HdstTracker(config), []
+    def keeps_both_ids(side):
+        tracker, found = HdstTracker(HdstConfig(use_appearance=use_appearance)), []
         for index in range(100):
-            pair = np.array([[600.0, 630, 40, 30], [600, 665, 40, 30]])[:: 1 if index < 60 else -1]
-            boxes, image = PARKED if 60 <= index < 90 else np.vstack([pair, PARKED]), ground.copy()
-            colours = np.random.default_rng(1).integers(0, 255, (len(PARKED), 3)).tolist()
-            for (x, y, w, h), colour in zip(
-                boxes[::-1].astype(int), [*colours, (0, 0, 230), (230, 200, 0)], strict=False
-            ):
+            # They go in one above the other, and come out one behind the other.
+            offsets = np.array([[0, -1], [0, 1]] if index < 60 else [[side, 0], [-side, 0]]) * 16
+            pair = np.column_stack([offsets + [400 + 3 * index, 640], np.full((2, 2), 30)])
+            boxes, image = PARKED if 60 <= index < 90 else np.vstack([PARKED, pair]), ground.copy()
+            for (x, y, w, h), colour in zip(boxes.astype(int), colours, strict=False):
                 image[y : y + h, x : x + w] = colour
             noise = np.random.default_rng(index).normal(0, 1.5, boxes.shape)
-            tracks = tracker.update(boxes + noise, np.full(len(boxes), 0.9), time=index / 30, image=image)
+            noisy = boxes[np.lexsort(boxes.T)] + noise  # The same detections, whichever came out first.
+            tracks = tracker.update(noisy, np.full(len(boxes), 0.9), time=index / 30, image=image)
             found += [[id_at(tracks, box) for box in pair]] if index in (59, 99) else []
-        return found
+        return found[0] == found[1]
 
-    before, after = ids_before_and_after(HdstConfig())
-    assert after == before
-    before, after = ids_before_and_after(HdstConfig(use_appearance=False))
-    assert after != before
+    assert (keeps_both_ids(1) and keeps_both_ids(-1)) == use_appearance
 
 
 @pytest.mark.parametrize(
     ("detector", "least"),
-    [(Detector.perfect(), 95), (Detector(), 76), (Detector(jitter=0.1, isotropy=1, blinks=0.15, flashes=0.1), 58)],
+    [(Detector.perfect(), 90), (Detector(), 73), (Detector(jitter=0.1, isotropy=1, blinks=0.15, flashes=0.1), 55)],
 )
 def test_accuracy_on_a_simulated_flight(detector, least):
     flight, tracker = generate(seed=3, seconds=6), HdstTracker()

@@ -12,6 +12,7 @@ from hdst_tracker_ros.evaluation import accuracy, mahalanobis, speed
 from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.parameters import load_config
 from hdst_tracker_ros.io.sequence import find_sequences
+from hdst_tracker_ros.simulation.detector import Detector
 
 TUNING_SEQUENCES = 20
 
@@ -47,8 +48,11 @@ def _run(args: argparse.Namespace) -> None:
         if args.speed is not None:
             print(name, speed.milliseconds(sequences, config.hdst), flush=True)
         elif args.shaken:
-            for case, scores in accuracy.score_shaken(sequences, sorted(args.shaken.glob("*.txt")), config):
-                print(name, case, scores, flush=True)
+            thinnings = [*((accuracy.longest_lived, count) for count in (1, 3, 5, 7, 9)), (accuracy.few_at_once, 9)]
+            for thin, count in thinnings:
+                few = [thin(sequence, count) for sequence in sequences]
+                for case, scores in accuracy.score_shaken(few, sorted(args.shaken.glob("*.txt")), config):
+                    print(thin.__name__, count, case, scores, flush=True)
         else:
             print(name, accuracy.score_set(sequences, make_tracker), flush=True)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import cycle
+from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,12 @@ from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.rows import track_rows
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.pipeline import Pipeline
-from hdst_tracker_ros.simulation.attitude import recorded_attitude
+from hdst_tracker_ros.simulation.attitude import generated_rotations, recorded_attitude
 from hdst_tracker_ros.simulation.detector import FRAME, ID, Detector
 from hdst_tracker_ros.simulation.flight import Flight
 from hdst_tracker_ros.simulation.shaken import shake
 
-SHAKEN_RATE, SHAKEN_OBJECTS = 10.0, 9
+SHAKEN_RATE = 10.0
 WRONG_MOUNTINGS = {
     "180 degrees about x": (1.0, 0.0, 0.0, 0.0),
     "90 degrees about z": (0.0, 0.0, 0.7071, 0.7071),
@@ -55,16 +56,36 @@ def with_simulated_detections(sequences: list[Sequence], frames: int = 150) -> l
 def score_shaken(
     sequences: list[Sequence], attitudes: list[Path], config: Config
 ) -> Iterator[tuple[str, dict[str, float]]]:
-    """A few objects of each sequence under each attitude, without images: with the IMU, none, and a wrong one."""
-    flights = [
-        shake(_few_objects(sequence), recorded_attitude(path, sequence.length / sequence.frame_rate), SHAKEN_RATE)
-        for sequence in sequences
-        for path in attitudes
-    ]
-    motions = {"IMU": config.motion, "no IMU": replace(config.motion, use_imu=False)}
-    motions |= {f"wrong by {name}": replace(config.motion, imu_rotation=turn) for name, turn in WRONG_MOUNTINGS.items()}
-    for name, motion in motions.items():
+    """Each sequence under each attitude, without images: with the IMU, with none, with a wrong one, and unshaken."""
+    shaken, still = [], []
+    for sequence, (seed, path) in product(sequences, enumerate(attitudes)):
+        film = partial(shake, sequence, frame_rate=SHAKEN_RATE, seed=seed, detector=Detector())
+        shaken.append(film(recorded_attitude(path, sequence.length / sequence.frame_rate)))
+        still.append(film(partial(generated_rotations, vigour=0)))
+    cases = {"IMU": (shaken, config.motion), "no IMU": (shaken, replace(config.motion, use_imu=False))}
+    for name, turn in WRONG_MOUNTINGS.items():
+        cases[f"wrong by {name}"] = shaken, replace(config.motion, imu_rotation=turn)
+    for name, (flights, motion) in (cases | {"unshaken": (still, config.motion)}).items():
         yield name, score((flight.truth, _fly(flight, replace(config, motion=motion))) for flight in flights)
+
+
+def longest_lived(sequence: Sequence, count: int) -> Sequence:
+    """Only this many objects, and no frames."""
+    truth = _truth(sequence)
+    ids, lengths = np.unique(truth[:, ID], return_counts=True)
+    kept = ids[np.argsort(-lengths, kind="stable")[:count]]
+    return replace(sequence, truth=truth[np.isin(truth[:, ID], kept)], frames=None)
+
+
+def few_at_once(sequence: Sequence, count: int) -> Sequence:
+    """Objects in a seeded order, each kept unless some frame would then have more than this many; and no frames."""
+    truth, crowd, kept = _truth(sequence), np.zeros(sequence.length + 1), []
+    for identity in np.random.default_rng(0).permutation(np.unique(truth[:, ID])):
+        frames = truth[truth[:, ID] == identity, FRAME].astype(int)
+        if crowd[frames].max() < count:
+            crowd[frames] += 1
+            kept.append(identity)
+    return replace(sequence, truth=truth[np.isin(truth[:, ID], kept)], frames=None)
 
 
 def _truth(sequence: Sequence) -> np.ndarray:
@@ -80,17 +101,6 @@ def _track(sequence: Sequence, tracker: HdstTracker) -> np.ndarray:
         tracks = tracker.update(found.boxes, found.scores, found.classes, time=time, image=image, image_size=size)
         rows.append(track_rows(index + 1, tracks))
     return np.concatenate(rows)
-
-
-def _few_objects(sequence: Sequence) -> Sequence:
-    """Objects in a seeded order, each kept unless it would overfill some frame. The default detector sees them."""
-    truth, crowd, kept = _truth(sequence), np.zeros(sequence.length + 1), []
-    for identity in np.random.default_rng(0).permutation(np.unique(truth[:, ID])):
-        frames = truth[truth[:, ID] == identity, FRAME].astype(int)
-        if crowd[frames].max() < SHAKEN_OBJECTS:
-            crowd[frames] += 1
-            kept.append(identity)
-    return replace(sequence, truth=truth[np.isin(truth[:, ID], kept)], detections=None, frames=None)
 
 
 def _fly(flight: Flight, config: Config) -> np.ndarray:

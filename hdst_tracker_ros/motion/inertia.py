@@ -10,11 +10,11 @@ from scipy.linalg.lapack import dgesv
 
 from hdst_tracker_ros.motion.field import SIZE, USUAL, Evidence
 
-CALMEST, ROUGHEST, JOLT = 0.01, 10.0, 2.5
+CALMEST, ROUGHEST, JOLT = 0.01, 10.0, 5.0
 """Roughness is how much the speed of the image changes in a second, in half-widths a second."""
 _FIRST_SPEED = 0.2
 _MEMORY = 2.0
-_LARGEST_NOISE = 0.1
+_LARGEST_NOISE = 0.05
 _SURPRISING = 4.0
 """Innovations of this many times their expected energy mean that the camera has been jolted."""
 _LOG_CHANCE_OF_SURPRISE = -3.0
