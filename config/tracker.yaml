@@ -14,6 +14,9 @@
     # 1)
     min_confidence: 0.5
 
+    # The same, for giving a track its id. Lower reports objects sooner, and more false ones. (a number from 0 to 1)
+    min_new_confidence: 0.8
+
     # Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id. (a number from 0 to
     # 60)
     max_lost: 5.0

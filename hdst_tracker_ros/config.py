@@ -96,6 +96,9 @@ class HdstConfig(Section):
     min_confidence: float = parameter(
         0.5, "Publish a track when it is at least this likely to be right. Higher hides more real objects.", 0.0, 1.0
     )
+    min_new_confidence: float = parameter(
+        0.8, "The same, for giving a track its id. Lower reports objects sooner, and more false ones.", 0.0, 1.0
+    )
     max_lost: float = parameter(
         5.0, "Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id.", 0.0, 60.0
     )

@@ -58,7 +58,10 @@ class Core:
         # In the order of how long each has been unseen, which puts tracklets before lost tracks.
         order = unseen.argsort(kind="stable")
         kept = order[(keep & (unseen <= config.max_lost))[order]][: TRACKS_FOR_EACH_OBJECT * config.max_objects]
-        believed = (self.tracks.life[CONFIDENCE] >= config.min_confidence) & (unseen <= config.max_predicted)
+        least = np.where(
+            self.tracks.ids > 0, config.min_confidence, max(config.min_confidence, config.min_new_confidence)
+        )
+        believed = (self.tracks.life[CONFIDENCE] >= least) & (unseen <= config.max_predicted)
         ended, shown = np.concatenate([ended, self.retain(kept)]), believed[kept].nonzero()[0]
         return self._report(estimate.take(kept[shown], 1), shown, ended, dt)
 

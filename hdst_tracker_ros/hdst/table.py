@@ -20,7 +20,7 @@ LOST_AFTER = 0.25
 VOTE_KEPT = 0.9
 RECENT = 1.0
 """Seconds over which the running means run."""
-LOOK_RATE = 0.15
+LOOK_RATE = 0.3
 
 _NEWBORN = np.array(NEWBORN, dtype=np.float32)[:, None]
 _TO_CENTRES = np.eye(4) + np.eye(4, k=2) / 2

@@ -72,7 +72,7 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
     false_ids, false_labels = np.unique(detections[~known, ID], return_inverse=True)
     detections[~known, ID] = len(true_ids) + false_labels
 
-    dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if rng.random() < 0.35 else None
+    dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if rng.random() < 0.45 else None
     has_flow = rng.random() < (0.8 if dress else 0.08)
     turns = (
         _draw_turns(camera, rotations, rng)

@@ -42,11 +42,10 @@ class Wardrobe:
         # Real crops also change for reasons that no box shows: a pole, a tree, a shadow, another side of the object.
         intruders = first[rng.choice(pool, identities)] + first[rng.integers(objects, size=identities)]
         intruders /= np.linalg.norm(intruders, axis=1, keepdims=True)
-        speeds = np.exp(rng.uniform(-1.0, 2.0, (identities, 3)))
-        phases, calm = (
-            rng.uniform(0, 2 * np.pi, (identities, 3)),
-            rng.uniform(0.3, 2.8, identities) + rng.uniform(-0.5, 1),
-        )
+        glitches = rng.uniform(0.005, 0.06)
+        speeds = np.exp(rng.uniform(-1.0, 2.5, (identities, 3)))
+        phases = rng.uniform(0, 2 * np.pi, (identities, 3))
+        calm = rng.uniform(-0.7, 2.5, identities) + rng.uniform(-0.5, 1)
 
         def look(who: np.ndarray, time: float, error: np.ndarray) -> np.ndarray:
             moment, share = np.divmod(phase[who] + pace * time, 1)
@@ -55,15 +54,20 @@ class Wardrobe:
             intrusion = (
                 np.sin(speeds[who] * time + phases[who]).sum(axis=1) - calm[who] + 0.2 * rng.normal(size=len(who))
             )
-            return own + (0.7 * intrusion).clip(0, 1)[:, None] * (intruders[who] - own)
+            share = np.maximum(0.7 * intrusion, 1 - rng.random(len(who)) / glitches).clip(0, 1)
+            return own + share[:, None] * (intruders[who] - own)
 
         def dress(time: float, boxes: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
             present = np.flatnonzero(~np.isnan(truth[:, 0]))
             truth, own = truth[present], labels[:, None] == present
-            fit = np.where(own.any(axis=1), (iou(boxes[:, None], truth) * own).sum(axis=1), 0.8)
+            overlap = iou(boxes[:, None], truth)
+            fit = (overlap * own).sum(axis=1)
+            # False boxes must look no less steady than true ones: real ones are on real things.
+            fit = np.where(fit > 0, fit, rng.choice(fit[fit > 0] if fit.any() else [0.8], len(fit)))
             error = np.digitize(1 - fit + rng.normal(0, 0.05, len(fit)), (0.07, 0.2, 0.35))
             # A crop shows whatever stands in front of its object.
-            in_front = (truth[:, 1] + truth[:, 3] > (boxes[:, 1] + boxes[:, 3])[:, None]) | ~own.any(axis=1)[:, None]
+            in_front = truth[:, 1] + truth[:, 3] > (boxes[:, 1] + boxes[:, 3])[:, None]
+            in_front |= (overlap > 0.3) & ~own.any(axis=1)[:, None]  # A duplicate shows the object that it doubles.
             shown = intersection(boxes[:, None], truth) / area(boxes)[:, None] * np.where(in_front, 0.9, 0.2) * ~own
             looks = look(labels, time, error) * np.maximum(1 - shown.sum(axis=1), 0.1)[:, None]
             looks += shown @ look(present, time, np.full(len(present), len(BOX_ERRORS) - 1))
