@@ -12,7 +12,6 @@ from hdst_tracker_ros.evaluation import accuracy, mahalanobis, speed
 from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.parameters import load_config
 from hdst_tracker_ros.io.sequence import find_sequences
-from hdst_tracker_ros.simulation.detector import Detector
 
 TUNING_SEQUENCES = 20
 
