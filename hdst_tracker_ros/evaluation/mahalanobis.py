@@ -23,13 +23,17 @@ class Cost:
     """A pair's squared Mahalanobis distance, plus these terms, must be below the gate."""
 
     gate: float = 40.0
+    floor: float = 0.003
+    """Added to each variance, since exact detections still stray now and then."""
     size: float = 0.5
     """The weight of the sides' share of the distance."""
-    vagueness: float = 1.0
+    vagueness: float = 1.5
     """The weight of the log-determinant, without which vague tracks take their neighbours' detections."""
     other_class: float = 5.0
     weakness: float = 6.0
     """The weight of a low score, of the detection and of the track."""
+    unnamed: float = 4.0
+    """For a track that has not been published."""
 
 
 class _MahalanobisCore(Core):
@@ -39,13 +43,13 @@ class _MahalanobisCore(Core):
         assert isinstance(self.rules, MendedRules)
         first, box, cost = verdict.graph.topology.detections, nodes.state[BOX], self.cost
         candidates, unit = verdict.graph.topology.neighbours[0, :, first:], units(np, box)
-        variance = features.variances(nodes, first, self.rules.carrier.variances, unit[0])[:, None, first:]
+        variance = features.variances(nodes, first, self.rules.carrier.variances, unit[0])[:, None, first:] + cost.floor
         offset = (box[:, candidates] - box[:, None, first:]) / unit[:, None, first:]
         terms = offset**2 / variance + cost.vagueness * np.log(variance / 0.01)
         total = terms[:2].sum(axis=0) + cost.size * terms[2:].sum(axis=0)
         total += cost.other_class * (nodes.classes[candidates] != nodes.classes[first:])
         total += cost.weakness * (2 - nodes.life[SCORE][candidates] - nodes.life[STRENGTH, first:])
-        return cost.gate - total
+        return cost.gate - total - cost.unnamed * (nodes.ids[first:] == 0)
 
 
 class MahalanobisTracker(HdstTracker):
