@@ -17,6 +17,9 @@
     # The same, for giving a track its id. Lower reports objects sooner, and more false ones. (a number from 0 to 1)
     min_new_confidence: 0.8
 
+    # The mean score that a track needs for its id. Lower lets a lone, lasting false box through. (a number from 0 to 1)
+    min_new_score: 0.25
+
     # Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id. (a number from 0 to
     # 60)
     max_lost: 5.0

@@ -99,6 +99,9 @@ class HdstConfig(Section):
     min_new_confidence: float = parameter(
         0.8, "The same, for giving a track its id. Lower reports objects sooner, and more false ones.", 0.0, 1.0
     )
+    min_new_score: float = parameter(
+        0.25, "The mean score that a track needs for its id. Lower lets a lone, lasting false box through.", 0.0, 1.0
+    )
     max_lost: float = parameter(
         5.0, "Seconds for which an unseen object may keep its id. Longer costs time and risks a wrong id.", 0.0, 60.0
     )

@@ -107,6 +107,14 @@ def test_a_lasting_faint_tail_and_duplicates_are_not_published():
     assert sorted(tracks.ids) == list(range(1, 9))
 
 
+@pytest.mark.parametrize(("score", "published"), [(0.18, False), (0.4, True)])
+def test_a_lone_lasting_box_is_believed_only_if_it_is_not_faint(score, published):
+    rng, tracker = np.random.default_rng(0), HdstTracker()
+    for index in range(300):
+        tracks = tracker.update(PARKED[:1] + rng.normal(0, 0.7, 4), rng.normal(score, 0.03, 1), time=index / 30)
+    assert len(tracks) == published
+
+
 def test_unusable_and_surplus_boxes_are_dropped_and_counted():
     tracker = HdstTracker(HdstConfig(max_objects=2))
     bad = [[np.nan, 0, 9, 9], [5, 5, 0, 9], [5, 5, 9, -1], [np.inf, 5, 9, 9], [5000, 5, 9, 9]]

@@ -64,5 +64,5 @@ def _track(recording: Recording, config: Config, path: Path) -> str:
                 file.write(format_rows(track_rows(result.frame, result.tracks)))
                 ids.update(result.tracks.ids.tolist())
     if not ids:
-        say("No track was found: the detections are empty, unusable, or too weak or brief for min_confidence.")
+        say("No track was found: the detections are empty, unusable, or under min_new_confidence or min_new_score.")
     return ", ".join(f"{count} {name}" for name, count in {"tracks": len(ids), **pipeline.health.counts}.items())

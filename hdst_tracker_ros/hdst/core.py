@@ -15,7 +15,18 @@ from hdst_tracker_ros.hdst.graph import Graph, connect, occlusion_confidence
 from hdst_tracker_ros.hdst.matching import match
 from hdst_tracker_ros.hdst.mended import MendedRules
 from hdst_tracker_ros.hdst.published import PublishedRules
-from hdst_tracker_ros.hdst.table import AGE, CONFIDENCE, LOST_AFTER, SCORE, UNSEEN, Table, decode, places
+from hdst_tracker_ros.hdst.table import (
+    AGE,
+    CONFIDENCE,
+    LOST_AFTER,
+    PRESENCE,
+    SCORE,
+    STRENGTH,
+    UNSEEN,
+    Table,
+    decode,
+    places,
+)
 from hdst_tracker_ros.inference.network import Network
 from hdst_tracker_ros.tracks import Tracks
 
@@ -58,10 +69,7 @@ class Core:
         # In the order of how long each has been unseen, which puts tracklets before lost tracks.
         order = unseen.argsort(kind="stable")
         kept = order[(keep & (unseen <= config.max_lost))[order]][: TRACKS_FOR_EACH_OBJECT * config.max_objects]
-        least = np.where(
-            self.tracks.ids > 0, config.min_confidence, max(config.min_confidence, config.min_new_confidence)
-        )
-        believed = (self.tracks.life[CONFIDENCE] >= least) & (unseen <= config.max_predicted)
+        believed = self._believed()
         ended, shown = np.concatenate([ended, self.retain(kept)]), believed[kept].nonzero()[0]
         return self._report(estimate.take(kept[shown], 1), shown, ended, dt)
 
@@ -90,6 +98,15 @@ class Core:
         self.tracks = self.tracks.take(index)
         ids[index] = 0
         return ids[ids > 0]
+
+    def _believed(self) -> np.ndarray:
+        """The networks judge a score against the detector's usual one, which in an empty scene is a false box's."""
+        life, config = self.tracks.life, self.config
+        proven = (life[CONFIDENCE] >= config.min_new_confidence) & (
+            life[STRENGTH] >= config.min_new_score * life[PRESENCE]
+        )
+        likely = (life[CONFIDENCE] >= config.min_confidence) & (life[UNSEEN] <= config.max_predicted)
+        return likely & (proven | (self.tracks.ids > 0))
 
     def _graph(self, nodes: Table, detections: int, tracklets: int, frame: Frame) -> Graph:
         topology = connect(nodes.state[follower.BOX], nodes.life[SCORE], detections, tracklets, self.architecture)
