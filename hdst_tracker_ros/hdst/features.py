@@ -1,4 +1,4 @@
-"""The default preset's inputs. None depends on where in the image a thing is, or on our own confidence in it."""
+"""The default preset's inputs. None is an absolute position, or depends on our own confidence."""
 
 from __future__ import annotations
 

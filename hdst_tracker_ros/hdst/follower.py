@@ -18,7 +18,6 @@ BOX, VELOCITY, BOX_VARIANCE, COVARIANCE, VELOCITY_VARIANCE, AGILITY, NOISE, RESI
 )
 """AGILITY is the process noise, NOISE the next detection's expected variance, RESIDUAL the last one's offset."""
 MEMORY = slice(32, 64)
-STATE_SIZE = 64
 NEWBORN = [0.0] * 8 + [1.0] * 4 + [0.0] * 4 + [4.0, 4.0, 0.05, 0.05] + [0.0] * 44
 
 # The rows of an observation. The first three lengths are in pixels.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from hdst_tracker_ros.hdst import follower
 from hdst_tracker_ros.hdst.follower import BOX, VELOCITY
 from hdst_tracker_ros.hdst.frame import Frame, Pairing, Verdict
 from hdst_tracker_ros.hdst.graph import PAPER_FRAME_RATE, Topology, occlusion_confidence, overlaps, similarities
@@ -60,4 +59,4 @@ class PublishedRules:
         tracks.life[CONFIDENCE] = confirmed & matched
         estimate = np.concatenate([boxes, np.full_like(boxes, USUAL_SPREAD)])
         remembered = tracks.life[UNSEEN] * PAPER_FRAME_RATE < FRAMES_TO_FORGET
-        return tracks, estimate[: follower.SPREAD.stop], matched | (confirmed & remembered)
+        return tracks, estimate, matched | (confirmed & remembered)

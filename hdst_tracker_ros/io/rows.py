@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.files import read_text
 from hdst_tracker_ros.tracks import Tracks
@@ -59,6 +60,10 @@ def _numbers(record: list[str], columns: int) -> list[float]:
     if numbers[0] < 1 or not numbers[0].is_integer():
         raise ValueError("frames are whole numbers that count from 1")
     return numbers + _SCORE_AND_CLASS[len(numbers) - 6 :]
+
+
+def as_detections(rows: np.ndarray) -> Detections:
+    return Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
 
 
 def track_rows(frame: int, tracks: Tracks) -> np.ndarray:

@@ -16,7 +16,7 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, nanoseconds
 from hdst_tracker_ros.io.files import read_text
 from hdst_tracker_ros.io.frames import count_and_rate, image_files, read_frames
-from hdst_tracker_ros.io.rows import read_rows
+from hdst_tracker_ros.io.rows import as_detections, read_rows
 
 USUAL_FRAME_RATE = 30.0
 MOST_FRAMES = 10_000_000
@@ -47,11 +47,10 @@ class Sequence:
         """Each frame's detections, and its image if there is one."""
         if self.detections is None:
             raise InputError(f"{self.name} has no detections; put a detector's boxes in {_DETECTIONS}")
-        images: Iterator[np.ndarray | None] = repeat(None)
-        if with_images and self.frames is not None:
-            images = _exactly(self.length, self.frames)
-        frames = by_frame(self.detections, self.length)
-        return zip((Detections(r[:, 2:6], r[:, 6], r[:, 7].astype(np.int64)) for r in frames), images, strict=False)
+        found, images = map(as_detections, by_frame(self.detections, self.length)), self.images()
+        if with_images and images is not None:
+            return zip(found, images, strict=False)
+        return zip(found, repeat(None))
 
     def events(self, with_images: bool = True) -> Iterator[Event]:
         """The sequence as an uncalibrated camera and a detector without delay would send it."""

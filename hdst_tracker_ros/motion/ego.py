@@ -77,7 +77,7 @@ class EgoMotion:
         self, points: np.ndarray, dt: float, image_size: tuple[float, float], turn: Warp | None, flow: FlowPoints | None
     ) -> Moved:
         self._points, self._centre, self._unit = points, complex(*image_size) / 2, max(image_size) / 2
-        self._turn, self._has_flow = turn, flow is not None
+        self._turn = turn
         filters: list[tuple[Inertia, Warp | None]] = [(self._plain, None)]
         if turn is not None:
             filters.insert(0 if self.trusts_gyro else 1, (self._with_gyro, turn))
@@ -116,7 +116,8 @@ class EgoMotion:
 
     def settle(self, matched: np.ndarray, after: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn where the points at `matched` went. Gives a last shift for all the points, and their variance."""
-        if self.measured is None and len(matched):
+        has_flow = self.measured is not None
+        if not has_flow and len(matched):
             self.measured = _pixels(self._points[matched]), _pixels(after)
         weights, after = self._unit**2 / variances, self._normalise(after)
         for account in self._accounts:
@@ -127,7 +128,7 @@ class EgoMotion:
                 variance = field.variance(account.terms[0], covariance) * self._unit**2
         if self._turn is not None:
             said = self._normalise(_complex(self._turn(_pixels(np.array([self._centre])))))[0]
-            shifts = (said, said + complex(*self._with_gyro.step[:2])) if self._has_flow or len(matched) >= 3 else None
+            shifts = (said, said + complex(*self._with_gyro.step[:2])) if has_flow or len(matched) >= 3 else None
             self._trust.weigh(self._with_gyro.log_likelihood - self._plain.log_likelihood, shifts)
         return shift, variance
 

@@ -62,18 +62,7 @@ class Rig:
         if source == self._camera_source:
             return
         try:
-            self._camera = Camera.from_info(
-                info.size,
-                info.k,
-                info.distortion_model,
-                info.d,
-                info.r,
-                info.p,
-                binning=info.binning,
-                roi=info.roi,
-                rectified=self._config.image_rectified,
-                image_size=image_size,
-            )
+            self._camera = Camera.from_event(info, self._config.image_rectified, image_size)
             self._camera_source = source
         except InputError as error:
             self._camera, self._camera_source = None, ()

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.events import (
     SECOND,
     CameraInfoEvent,
@@ -25,6 +24,7 @@ from hdst_tracker_ros.events import (
     StaticTransformEvent,
     nanoseconds,
 )
+from hdst_tracker_ros.io.rows import as_detections
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.simulation.attitude import Attitude, generated_rotations, recorded_attitude
@@ -108,7 +108,7 @@ class Flight:
 
     def _detections(self) -> Iterator[Event]:
         for time, rows in zip(self.times, by_frame(self.detections, len(self.times)), strict=True):
-            found = Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
+            found = as_detections(rows)
             arrival = _stamp(time + self.detector_delay)
             yield DetectionsEvent(stamp=_stamp(time), arrival=arrival, frame_id=CAMERA, detections=found)
 

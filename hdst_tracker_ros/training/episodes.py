@@ -12,12 +12,13 @@ from scipy.special import expit, logit
 
 from hdst_tracker_ros.boxes import centres, from_centres, iou
 from hdst_tracker_ros.config import HdstConfig
-from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.frame import Frame
+from hdst_tracker_ros.io.rows import as_detections
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.ego import FlowPoints
 from hdst_tracker_ros.motion.flow import Warp
+from hdst_tracker_ros.motion.gyro import Turn
 from hdst_tracker_ros.simulation.attitude import generated_rotations
 from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector, lasting, spells
 from hdst_tracker_ros.simulation.shaken import turn_rows
@@ -75,7 +76,7 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
     dress = wardrobe.dresser(len(true_ids) + len(false_ids), rng) if rng.random() < 0.45 else None
     has_flow = rng.random() < (0.8 if dress else 0.08)
     turns = (
-        _draw_turns(camera, rotations, rng)
+        _draw_turns(camera, rotations, times, rng)
         if rng.random() < (0.5 if rotations.std(axis=0).any() else 0.1)
         else [None] * len(times)
     )
@@ -85,8 +86,7 @@ def draw_episode(clips: list[Clip], wardrobe: Wardrobe, rng: np.random.Generator
         label = rows[:, ID].astype(np.int64)
         looks = dress(times[index], rows[:, BOX], label, boxes[index]) if dress and len(rows) else None
         flow = _flow(boxes[index - 1], boxes[index], camera.size, rng) if has_flow and index else None
-        found = Detections(rows[:, BOX], rows[:, SCORE], rows[:, CLASS].astype(np.int64))
-        frames.append(Frame(times[index], found, size, looks, turns[index], flow))
+        frames.append(Frame(times[index], as_detections(rows), size, looks, turns[index], flow))
         labels.append(_adopt(label, rows[:, BOX], boxes[index]))
     return Episode(frames, labels, boxes, len(true_ids) + len(false_ids))
 
@@ -228,16 +228,14 @@ def _adopt(labels: np.ndarray, boxes: np.ndarray, truth: np.ndarray) -> np.ndarr
     return labels
 
 
-def _draw_turns(camera: Camera, rotations: np.ndarray, rng: np.random.Generator) -> list[Warp | None]:
+def _draw_turns(
+    camera: Camera, rotations: np.ndarray, times: np.ndarray, rng: np.random.Generator
+) -> list[Warp | None]:
     """What a gyro says of the added shake. One in ten is mounted wrongly."""
     vectors = Rotation.from_matrix(rotations.transpose(0, 2, 1) @ np.roll(rotations, 1, axis=0)).as_rotvec()
     mounting = Rotation.from_rotvec(rng.normal(size=3) * (1.5 if rng.random() < 0.1 else 0.01))
     turns = Rotation.from_rotvec(mounting.apply(vectors) + rng.normal(size=3) * 5e-4).as_matrix()
-    return [None, *(partial(_turn, camera, turn) for turn in turns[1:])]
-
-
-def _turn(camera: Camera, R_later_from_earlier: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    return camera.pixels(camera.rays(pixels) @ R_later_from_earlier.T)
+    return [None, *map(partial(Turn, camera), turns[1:], times, times[1:])]
 
 
 def _flow(before: np.ndarray, after: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> FlowPoints | None:
