@@ -36,6 +36,25 @@
     # Tell objects apart by their looks when there are images. (true or false)
     use_appearance: true
 
+    # --- The single-object tracker's parameters.
+
+    # nano, tiny or small, from fastest to most accurate, or a folder written by `hdst train anchorformer`. (text)
+    target_model: "tiny"
+
+    # Report tracking when the box is at least this likely to be right. Higher gives up sooner. (a number from 0 to 1)
+    target_min_confidence: 0.5
+
+    # Seconds for which an unseen target's predicted box is published before it is lost. (a number from 0 to 60)
+    target_max_predicted: 1.0
+
+    # Measure the camera's motion around the target by optical flow. (true or false)
+    target_use_flow: true
+
+    # --- Where the networks run.
+
+    # Where the networks run. (one of auto, cpu)
+    backend: "auto"
+
     # --- How detections are paired with images and placed in them.
 
     # Seconds for which an image is kept for its detections. Longer costs memory. (a number from 0 to 10)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.errors import InputError
 
 
 class Network:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inference: InferenceConfig | None = None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The networks are too small to share out, and the detector needs the cores.
         options.log_severity_level = 3
