@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hdst_tracker_ros.config import HdstConfig
+from hdst_tracker_ros.config import HdstConfig, InferenceConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst import follower
 from hdst_tracker_ros.hdst.architecture import Architecture
@@ -37,10 +37,11 @@ _SPREAD_UNITS = np.array([[0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]])
 
 
 class Core:
-    def __init__(self, folder: Path, config: HdstConfig) -> None:
+    def __init__(self, folder: Path, config: HdstConfig, inference: InferenceConfig | None = None) -> None:
         self.config, self.architecture = config, Architecture.load(folder)
-        self.rules = MendedRules(folder) if self.architecture.mended else PublishedRules(self.architecture.look_size)
-        self._network = Network(folder / "graph.onnx")
+        mended, look_size = self.architecture.mended, self.architecture.look_size
+        self.rules = MendedRules(folder, inference) if mended else PublishedRules(look_size)
+        self._network = Network(folder / "graph.onnx", inference)
         self._next_id = 1
         self.reset()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.inference.network import Network
 
 
@@ -25,8 +26,8 @@ def crops(image: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.nda
 
 
 class Looks:
-    def __init__(self, folder: Path, crop: tuple[int, int]) -> None:
-        self._network, self.crop = Network(folder / "looks.onnx"), crop
+    def __init__(self, folder: Path, crop: tuple[int, int], inference: InferenceConfig | None = None) -> None:
+        self._network, self.crop = Network(folder / "looks.onnx", inference), crop
 
     def __call__(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(n, d) unit vectors for one box or more."""

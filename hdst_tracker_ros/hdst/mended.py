@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.hdst import features, follower
 from hdst_tracker_ros.hdst.carrier import Carrier
 from hdst_tracker_ros.hdst.frame import NEW, REAL, Frame, Pairing, Verdict
@@ -25,8 +26,8 @@ CONFIDENT = -1.0
 
 
 class MendedRules:
-    def __init__(self, folder: Path) -> None:
-        self._network = Network(folder / "follower.onnx")
+    def __init__(self, folder: Path, inference: InferenceConfig | None) -> None:
+        self._network = Network(folder / "follower.onnx", inference)
         self.reset()
 
     def reset(self) -> None:

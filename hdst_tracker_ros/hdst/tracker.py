@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hdst_tracker_ros.config import HdstConfig
+from hdst_tracker_ros.config import HdstConfig, InferenceConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.hdst.architecture import SHIPPED
@@ -26,13 +26,13 @@ FLOW_ERROR = 0.15
 class HdstTracker:
     """Gives detections ids that last. Call `update` once for each frame, also for frames with no detection."""
 
-    def __init__(self, config: HdstConfig | None = None) -> None:
-        self.config = config or HdstConfig()
+    def __init__(self, config: HdstConfig | None = None, inference: InferenceConfig | None = None) -> None:
+        self.config, self.inference = config or HdstConfig(), inference or InferenceConfig()
         folder = Path(self.config.model).expanduser() if self.config.model else SHIPPED
         self._core = self._make_core(folder)
         architecture = self._core.architecture
         self._flow = Flow() if self.config.use_flow and architecture.mended else None
-        self._looks = Looks(folder, architecture.crop) if self.config.use_appearance else None
+        self._looks = Looks(folder, architecture.crop, self.inference) if self.config.use_appearance else None
         self.dropped = 0
         """How many detections were unusable, or past `max_objects`."""
 
@@ -93,7 +93,7 @@ class HdstTracker:
         return self._core.step(Frame(float(time), detections, image_size, embeddings, turn, flow))
 
     def _make_core(self, folder: Path) -> Core:
-        return Core(folder, self.config)
+        return Core(folder, self.config, self.inference)
 
     def _accept(self, detections: Detections, image_size: tuple[int, int] | None) -> Detections:
         usable, limit = detections.usable(image_size), self.config.max_objects
