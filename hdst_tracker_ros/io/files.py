@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def positive(path: Path, key: str, text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"{path}: {key} must be a positive number, not {text[:60]!r}")
 
 
 @contextmanager

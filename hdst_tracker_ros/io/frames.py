@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,8 @@ import numpy as np
 from hdst_tracker_ros.errors import InputError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp"}
+VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".ts"}
+USUAL_FRAME_RATE = 30.0
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -20,29 +23,50 @@ def image_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda p: ([int(number) for number in re.findall(r"\d+", p.stem)], p.name))
 
 
-def read_frames(path: Path) -> Iterator[np.ndarray]:
-    """BGR frames, one at a time."""
+def is_video(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def first_with_frames(*paths: Path) -> Path | None:
+    return next((path for path in paths if path.is_file() or (path.is_dir() and image_files(path))), None)
+
+
+def read_frames(path: Path, length: int | None = None, skipped: int = 0) -> Iterator[np.ndarray]:
+    """BGR frames, one at a time: all of them, or exactly `length` after the `skipped` ones."""
+    frames = map(_read_image, image_files(path)[skipped:]) if path.is_dir() else islice(_decoded(path), skipped, None)
+    count = 0
+    for frame in islice(frames, length):
+        count += 1
+        yield frame
+    if length is not None and count < length:
+        raise InputError(f"{path} ends after {count} frames, but the sequence has {length}")
+
+
+def count_and_rate(path: Path, expected: int | None = None) -> tuple[int, float | None]:
+    """How many frames there are, and for a video how many a second."""
     if path.is_dir():
-        for file in image_files(path):
-            image = cv2.imread(str(file))
-            if image is None:
-                raise InputError(f"{file} is not an image that OpenCV can read")
-            yield image
-        return
+        return len(image_files(path)), None
+    video = _open_video(path)
+    count, rate = int(video.get(cv2.CAP_PROP_FRAME_COUNT)), video.get(cv2.CAP_PROP_FPS) or None
+    if count != expected:  # The container's count is an estimate.
+        count = sum(iter(video.grab, False))
+    return count, rate
+
+
+def _read_image(file: Path) -> np.ndarray:
+    image = cv2.imread(str(file))
+    if image is None:
+        raise InputError(f"{file} is not an image that OpenCV can read")
+    return image
+
+
+def _decoded(path: Path) -> Iterator[np.ndarray]:
     video = _open_video(path)
     try:
         while (frame := video.read())[0]:
             yield frame[1]
     finally:
         video.release()
-
-
-def count_and_rate(path: Path) -> tuple[int, float | None]:
-    """How many frames there are, and for a video how many a second."""
-    if path.is_dir():
-        return len(image_files(path)), None
-    video = _open_video(path)
-    return int(video.get(cv2.CAP_PROP_FRAME_COUNT)), video.get(cv2.CAP_PROP_FPS) or None
 
 
 def _open_video(path: Path) -> cv2.VideoCapture:

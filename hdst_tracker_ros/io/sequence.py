@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import configparser
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
@@ -14,11 +13,10 @@ import numpy as np
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, nanoseconds
-from hdst_tracker_ros.io.files import read_text
-from hdst_tracker_ros.io.frames import count_and_rate, image_files, read_frames
+from hdst_tracker_ros.io.files import positive, read_text
+from hdst_tracker_ros.io.frames import USUAL_FRAME_RATE, count_and_rate, first_with_frames, image_files, read_frames
 from hdst_tracker_ros.io.rows import as_detections, read_rows
 
-USUAL_FRAME_RATE = 30.0
 MOST_FRAMES = 10_000_000
 VISDRONE_IGNORED_CATEGORIES = (0, 11)
 _INFO, _DETECTIONS, _TRUTH = "seqinfo.ini", "det/det.txt", "gt/gt.txt"
@@ -41,7 +39,7 @@ class Sequence:
 
     def images(self) -> Iterator[np.ndarray] | None:
         """Exactly `length` BGR frames, or None when the sequence has no frames."""
-        return None if self.frames is None else _exactly(self.length, self.frames)
+        return None if self.frames is None else read_frames(self.frames, self.length)
 
     def detected(self, with_images: bool = True) -> Iterator[tuple[Detections, np.ndarray | None]]:
         """Each frame's detections, and its image if there is one."""
@@ -100,18 +98,19 @@ def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
     files = (folder / _INFO, folder / _DETECTIONS, folder / _TRUTH)
     info = _read_info(files[0]) if files[0].exists() else {}
     detections, truth = (read_rows(file) if file.exists() else None for file in files[1:])
-    frames = _first_with_frames(folder / info.get("imdir", "img1"), folder / "video.mp4")
-    count, video_rate = count_and_rate(frames) if frames else (0, None)
+    frames = first_with_frames(folder / info.get("imdir", "img1"), folder / "video.mp4")
     last = max((int(rows[-1, 0]) for rows in (detections, truth) if rows is not None and len(rows)), default=0)
 
     def number(key: str) -> float | None:
-        return _positive(files[0], key, info[key.lower()]) if key.lower() in info else None
+        return positive(files[0], key, info[key.lower()]) if key.lower() in info else None
 
+    stated = int(number("seqLength") or 0)
+    count, video_rate = count_and_rate(frames, expected=stated) if frames else (0, None)
     width, height = number("imWidth"), number("imHeight")
     return Sequence(
         name=folder.resolve().name,
         frame_rate=number("frameRate") or video_rate or frame_rate,
-        length=_checked_length(folder, int(number("seqLength") or count or last), last),
+        length=_checked_length(folder, stated or count or last, last),
         image_size=(int(width), int(height)) if width and height else _size(frames),
         detections=detections,
         truth=None if truth is None else truth[truth[:, 6] != 0],
@@ -122,7 +121,7 @@ def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
 
 def _visdrone(annotations: Path, frame_rate: float) -> Sequence:
     rows = read_rows(annotations)
-    frames = _first_with_frames(annotations.parent.parent / "sequences" / annotations.stem)
+    frames = first_with_frames(annotations.parent.parent / "sequences" / annotations.stem)
     last = int(rows[-1, 0]) if len(rows) else 0
     return Sequence(
         name=annotations.stem,
@@ -145,15 +144,6 @@ def _read_info(path: Path) -> dict[str, str]:
         raise InputError(f"{path} needs a [Sequence] section of key=value lines: {error}") from None
 
 
-def _positive(path: Path, key: str, text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise InputError(f"{path}: {key} must be a positive number, not {text!r}")
-
-
 def _checked_length(path: Path, length: int, last_frame: int) -> int:
     if last_frame > length:
         raise InputError(f"{path} has boxes in frame {last_frame}, but only {length} frames")
@@ -162,21 +152,8 @@ def _checked_length(path: Path, length: int, last_frame: int) -> int:
     return length
 
 
-def _first_with_frames(*paths: Path) -> Path | None:
-    return next((path for path in paths if path.is_file() or (path.is_dir() and image_files(path))), None)
-
-
 def _size(frames: Path | None) -> tuple[int, int] | None:
     if frames is None:
         return None
-    height, width = next(_exactly(1, frames)).shape[:2]
+    height, width = next(read_frames(frames, 1)).shape[:2]
     return width, height
-
-
-def _exactly(length: int, path: Path) -> Iterator[np.ndarray]:
-    frames = read_frames(path)
-    for count in range(length):
-        frame = next(frames, None)
-        if frame is None:
-            raise InputError(f"{path} ends after {count} frames, but the sequence has {length}")
-        yield frame
