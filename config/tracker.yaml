@@ -2,6 +2,15 @@
 /**:
   ros__parameters:
 
+    # --- Which tracker runs, and how its target is chosen.
+
+    # hdst follows all that is detected, anchorformer one chosen target, and both does the two together. (one of hdst,
+    # anchorformer, both)
+    tracker: "hdst"
+
+    # Seconds for which a target can still be chosen on an image. Longer keeps coarser images. (a number from 0 to 10)
+    max_selection_delay: 2.5
+
     # --- The multi-object tracker's parameters.
 
     # A folder written by `hdst train`. Empty means the shipped weights. (text)
@@ -52,8 +61,16 @@
 
     # --- Where the networks run.
 
-    # Where the networks run. (one of auto, cpu)
+    # Where the networks run. auto takes the first of the others that works; a named one must work. (one of auto,
+    # tensorrt, cuda, cpu)
     backend: "auto"
+
+    # Of the matrix products. auto is fp16 on TensorRT where that matches the CPU, else fp32. int8 costs accuracy. (one
+    # of auto, fp32, fp16, int8)
+    precision: "auto"
+
+    # The folder that keeps built TensorRT engines. (text)
+    engine_cache: "~/.cache/hdst_tracker_ros"
 
     # --- How detections are paired with images and placed in them.
 
@@ -64,8 +81,8 @@
     # to 10)
     max_image_wait: 0.1
 
-    # Seconds without detections after which the tracks are declared stale. Keep it above their period. (a number from
-    # 0.01 to 60)
+    # Seconds without detections, or for the target without images, until tracks are stale. Keep it above a period. (a
+    # number from 0.01 to 60)
     detector_timeout: 0.4
 
     # The network's width and height, if boxes come in its pixels. Zeros mean the image's pixels. (a list of 2 whole

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,11 +39,15 @@ class ImageEvent(Event):
     """Gives (h, w, 3) BGR uint8, which may be read-only. Each call does the work again, and may raise InputError."""
     size: tuple[int, int] | None = None
     """Width and height, where they are known without decoding."""
+    nbytes: int = 0
+    """The memory that the event holds on to."""
 
     @classmethod
     def from_pixels(cls, pixels: np.ndarray, *, stamp: int, arrival: int, frame_id: str = "") -> ImageEvent:
         size = (pixels.shape[1], pixels.shape[0])
-        return cls(stamp=stamp, arrival=arrival, frame_id=frame_id, decode=lambda: pixels, size=size)
+        return cls(
+            stamp=stamp, arrival=arrival, frame_id=frame_id, decode=lambda: pixels, size=size, nbytes=pixels.nbytes
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,6 +99,17 @@ class OdometryEvent(PoseEvent):
 
 class StaticTransformEvent(PoseEvent):
     """One transform of /tf_static."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SelectionEvent(Event):
+    """A target, chosen by one of three means. `stamp` is that of the image it was chosen on; 0 is the newest."""
+
+    box: Sequence[float] | None = None
+    """x, y, w, h in pixels."""
+    point: Sequence[float] | None = None
+    """x, y in pixels."""
+    track_id: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,3 +41,22 @@ class Tracks:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __getitem__(self, index: np.ndarray | slice) -> Tracks:
+        """Some of the rows. `ended` stays whole."""
+        return replace(self, **{name: rows[index] for name, rows in self._rows().items()})
+
+    def __add__(self, other: Tracks) -> Tracks:
+        """These rows and then the other's, with this one's `time` and `ended`."""
+        joined: dict[str, Any] = {
+            name: np.concatenate([rows, vars(other)[name]]) for name, rows in self._rows().items()
+        }
+        return replace(self, **joined)
+
+    @classmethod
+    def empty(cls, time: float) -> Tracks:
+        ids, none, pairs, fours = np.empty(0, np.int64), np.empty(0), np.empty((0, 2)), np.empty((0, 4))
+        return cls(time, ids, ids, none, fours, pairs, pairs, fours, none, np.empty(0, bool), ids)
+
+    def _rows(self) -> dict[str, Any]:
+        return {name: rows for name, rows in vars(self).items() if name not in ("time", "ended") and rows is not None}

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, ImageEvent
+from hdst_tracker_ros.pipeline import Pipeline
 
 SIZE = (320, 240)
 PERIOD = SECOND // 25
@@ -29,12 +31,28 @@ def image(index, *, delay=0):
     pixels = GROUND.copy()
     for colour, (x, y, w, h) in zip(np.eye(3) * 255, boxes(index).astype(int), strict=True):
         pixels[y : y + h, x : x + w] = colour
+        pixels[y + 3 : y + h - 3, x + w // 2 : x + w - 6] = 20  # The windscreen.
+        pixels[y + 5 : y + h - 5, x + 4 : x + w // 3] = 240
     return ImageEvent.from_pixels(pixels, stamp=stamp(index), arrival=stamp(index) + delay, frame_id="camera")
 
 
 def camera_info(**fields):
     k = np.array([[200, 0, 159.5], [0, 200, 119.5], [0, 0, 1]])
     return CameraInfoEvent(**{"stamp": START, "arrival": START, "frame_id": "camera", "size": SIZE, "k": k} | fields)
+
+
+def start(**values):
+    """A pipeline with these parameters, and the list of what it says."""
+    said = []
+    return Pipeline(Config.from_values(values), said.append), said
+
+
+def in_order(events):
+    return sorted(events, key=lambda event: event.arrival)
+
+
+def ended(results):
+    return sorted(np.concatenate([result.tracks.ended for result in results]).tolist())
 
 
 def write_sequence(folder, length=20):

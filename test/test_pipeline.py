@@ -7,21 +7,14 @@ import pytest
 import street
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from street import PERIOD, SIZE, START, boxes, camera_info, detections, image, stamp
+from street import PERIOD, SIZE, START, boxes, camera_info, detections, ended, image, in_order, stamp, start
 
 from hdst_tracker_ros.boxes import iou
-from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, ImageEvent, Tick
-from hdst_tracker_ros.pipeline import Pipeline
 
 MILLISECOND = SECOND // 1000
 SETTLED = 15
-
-
-def start(**values):
-    said = []
-    return Pipeline(Config.from_values(values), said.append), said
 
 
 def drive(pipeline, frames=range(SETTLED), **options):
@@ -32,16 +25,8 @@ def ids(result):
     return sorted(result.tracks.ids.tolist())
 
 
-def ended(results):
-    return sorted(np.concatenate([result.tracks.ended for result in results]).tolist())
-
-
 def follows_the_cars(result, index):
     return len(result.tracks) == 3 and iou(boxes(index)[:, None], result.tracks.boxes[None]).max(axis=1).min() > 0.7
-
-
-def in_order(events):
-    return sorted(events, key=lambda event: event.arrival)
 
 
 def test_a_clean_stream_is_tracked_without_a_word():

@@ -9,11 +9,12 @@ from typing import Any
 
 from hdst_tracker_ros.config.declaration import Section
 from hdst_tracker_ros.config.inference import InferenceConfig
-from hdst_tracker_ros.config.pipeline import InputConfig, MotionConfig, NodeConfig
+from hdst_tracker_ros.config.pipeline import InputConfig, MotionConfig, NodeConfig, PipelineConfig
 from hdst_tracker_ros.config.trackers import AnchorFormerConfig, HdstConfig
 from hdst_tracker_ros.errors import InputError
 
 SECTIONS: dict[str, type[Section]] = {
+    "pipeline": PipelineConfig,
     "hdst": HdstConfig,
     "anchorformer": AnchorFormerConfig,
     "inference": InferenceConfig,
@@ -39,6 +40,7 @@ class Config:
     node: NodeConfig = field(default_factory=NodeConfig)
     anchorformer: AnchorFormerConfig = field(default_factory=AnchorFormerConfig)
     inference: InferenceConfig = field(default_factory=InferenceConfig)
+    pipeline: PipelineConfig = field(default_factory=PipelineConfig)
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Config:

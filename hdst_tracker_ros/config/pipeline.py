@@ -10,6 +10,20 @@ from hdst_tracker_ros.errors import InputError
 
 
 @dataclass(frozen=True)
+class PipelineConfig(Section):
+    """Which tracker runs, and how its target is chosen."""
+
+    tracker: str = parameter(
+        "hdst",
+        "hdst follows all that is detected, anchorformer one chosen target, and both does the two together.",
+        choices=("hdst", "anchorformer", "both"),
+    )
+    max_selection_delay: float = parameter(
+        2.5, "Seconds for which a target can still be chosen on an image. Longer keeps coarser images.", 0.0, 10.0
+    )
+
+
+@dataclass(frozen=True)
 class InputConfig(Section):
     """How detections are paired with images and placed in them."""
 
@@ -24,7 +38,7 @@ class InputConfig(Section):
     )
     detector_timeout: float = parameter(
         0.4,
-        "Seconds without detections after which the tracks are declared stale. Keep it above their period.",
+        "Seconds without detections, or for the target without images, until tracks are stale. Keep it above a period.",
         0.01,
         60.0,
     )

@@ -50,12 +50,13 @@ def _when(message: Any, arrival: int) -> dict[str, Any]:
 
 
 def _image(message: Any, arrival: int) -> list[Event]:
-    size = (message.width, message.height)
-    return [ImageEvent(**_when(message, arrival), decode=partial(decode_raw, message), size=size)]
+    size, decode = (message.width, message.height), partial(decode_raw, message)
+    return [ImageEvent(**_when(message, arrival), decode=decode, size=size, nbytes=len(message.data))]
 
 
 def _compressed_image(message: Any, arrival: int) -> list[Event]:
-    return [ImageEvent(**_when(message, arrival), decode=partial(decode_compressed, message))]
+    decode = partial(decode_compressed, message)
+    return [ImageEvent(**_when(message, arrival), decode=decode, nbytes=len(message.data))]
 
 
 def _camera_info(message: Any, arrival: int) -> list[Event]:

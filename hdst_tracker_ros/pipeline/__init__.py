@@ -1,5 +1,6 @@
 """Stamped events in, tracks out. It knows nothing of ROS and reads no clock, so equal events give equal tracks."""
 
-from hdst_tracker_ros.pipeline.pipeline import Pipeline, Result
+from hdst_tracker_ros.pipeline.pipeline import Pipeline
+from hdst_tracker_ros.pipeline.result import Result, Target
 
-__all__ = ["Pipeline", "Result"]
+__all__ = ["Pipeline", "Result", "Target"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +16,23 @@ from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.gyro import Gyro, Turn
 from hdst_tracker_ros.motion.poses import Pose, PoseBuffer
 from hdst_tracker_ros.pipeline.health import Health
+from hdst_tracker_ros.pipeline.result import Witness
+from hdst_tracker_ros.pipeline.timeline import Moment
 from hdst_tracker_ros.pipeline.transforms import StaticTransforms
 from hdst_tracker_ros.tracks import Tracks
+
+LONGEST_LEAD = 1.0
+"""Seconds. No box is worth predicting further, and a longer delay usually means that the clocks differ."""
+
+
+class Motion(Protocol):
+    """What a tracker saw of the camera's motion in its last frame."""
+
+    @property
+    def measured(self) -> tuple[np.ndarray, np.ndarray] | None: ...
+
+    @property
+    def gyro_problem(self) -> str | None: ...
 
 
 class Rig:
@@ -86,6 +102,37 @@ class Rig:
             problem = self.gyro.problem
         self._health.warn(f"Going on without the gyro. {problem}")
         return None
+
+    def turn_between(self, earlier: Moment | None, later: Moment) -> Turn | None:
+        """The same between two frames, if both have stamps."""
+        if earlier is None or not (earlier.stamped and later.stamped):
+            return None
+        return self.turn(earlier.time / SECOND, later.time / SECOND)
+
+    def judge(self, turn: Turn | None, motion: Motion, learn: bool = True) -> tuple[Turn | None, Witness | None]:
+        """Learn the bias from what the image did. Gives the turn back unless the image contradicts the gyro."""
+        if turn is None:
+            return None, None
+        measured = motion.measured
+        witness = Witness(turn, *measured) if measured is not None and len(measured[0]) else None
+        if learn and measured is not None:  # Even when distrusted: a large bias may be the reason.
+            self.gyro.learn(turn, *measured)
+        if motion.gyro_problem:
+            self._health.warn(f"The gyro is distrusted: {motion.gyro_problem}.")
+            return None, witness
+        self._health.counts["frames with the gyro"] += learn
+        return turn, witness
+
+    def predict(self, tracks: Tracks, now: float, last_turn: Turn | None) -> Tracks:
+        """The tracks at a later time, by the gyro if it gave the `last_turn`."""
+        if abs(now - tracks.time) > LONGEST_LEAD:
+            delay = now - tracks.time
+            self._health.warn(
+                f"Tracks are not predicted to now, {delay:.1f} s after their stamp. Do the clocks differ?"
+            )
+            return tracks
+        turn = self.turn(tracks.time, now) if last_turn and now > tracks.time else None
+        return geometry.predict(tracks, now, turn, last_turn)
 
     def locate(self, tracks: Tracks, stamped: bool) -> Tracks:
         """Add bearings, and ground points if the tracks' time is on the odometry's clock."""

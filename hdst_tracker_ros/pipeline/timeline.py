@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hdst_tracker_ros.events import SECOND, Event
+from hdst_tracker_ros.config import Config
+from hdst_tracker_ros.events import SECOND, Event, nanoseconds
 from hdst_tracker_ros.pipeline.health import Health
 
 CLOCK_JUMP = SECOND
@@ -22,9 +23,15 @@ class Moment(NamedTuple):
     """False when what came before has nothing to do with this frame."""
 
 
+def longest_gap(config: Config) -> int:
+    """The silence of an input after which its tracks are past saving."""
+    return nanoseconds(max(config.hdst.max_lost, config.input.detector_timeout))
+
+
 class Timeline:
-    def __init__(self, longest_gap: int, health: Health) -> None:
-        self._longest_gap, self._health = longest_gap, health
+    def __init__(self, longest_gap: int, health: Health, what: str = "detections") -> None:
+        self._longest_gap, self._health, self._what = longest_gap, health, what
+        self._counters = ("frames", "detector") if what == "detections" else ("images", "camera")
         self._time: int | None = None
         self._stamp = self._arrival = self._late = 0
 
@@ -33,12 +40,14 @@ class Timeline:
         moment = self._judge(event)
         if moment is None:
             self._late += 1
-            self._health.warn("Detections came after newer ones, and were dropped.", "late frames")
+            self._health.warn(
+                f"{self._what.capitalize()} came after newer ones, and were dropped.", f"late {self._counters[0]}"
+            )
             return None
         if not moment.stamped:
             self._health.warn(
-                "The detections' stamps are zero or repeat, so their arrival times are used, without images or IMU.",
-                "unstamped frames",
+                f"The {self._what}' stamps are zero or repeat, so their arrival times are used, and no other input.",
+                f"unstamped {self._counters[0]}",
             )
         self._time, self._arrival, self._late = moment.time, event.arrival, 0
         self._stamp = event.stamp or self._stamp
@@ -65,5 +74,6 @@ class Timeline:
 
     def _forward(self, time: int, stamped: bool, step: int) -> Moment:
         if step > self._longest_gap:
-            self._health.warn(f"No detections came for {step / SECOND:.1f} s, so all tracks ended.", "detector gaps")
+            problem = f"No {self._what} came for {step / SECOND:.1f} s, so their tracks ended."
+            self._health.warn(problem, f"{self._counters[1]} gaps")
         return Moment(time, stamped, continues=step <= self._longest_gap)

@@ -47,7 +47,7 @@ class Diagnostics:
 
     def _tracker_status(self) -> DiagnosticStatus:
         health = self._pipeline.health
-        values: dict[str, object] = {"run": self._run, "live tracks": len(self._pipeline.tracker.ids)}
+        values: dict[str, object] = {"run": self._run, "live tracks": len(self._pipeline.ids)}
         values |= dict.fromkeys(("frames", "dropped frames", "dropped boxes"), 0) | health.counts
         values["gyro bias (rad/s)"] = " ".join(f"{rate:.4f}" for rate in self._pipeline.rig.gyro.bias)
         state = "Tracking." if self.durations else "Waiting for detections."

@@ -63,7 +63,7 @@ class Session:
 
     def reset(self) -> int:
         """End every track, say so on the topics, and return how many there were."""
-        count = len(self._pipeline.tracker.ids)
+        count = len(self._pipeline.ids)
         self._publish(self._pipeline.reset(), time.perf_counter())
         return count
 

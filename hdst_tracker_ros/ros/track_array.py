@@ -39,7 +39,7 @@ def to_message(result: Result, run: str, latency: float) -> TrackArray:
     message = TrackArray(
         header=header(result),
         run=run,
-        stale=result.frame is None,
+        stale=result.stale,
         latency=float(latency),
         lead=float(result.lead),
         ids=packed("Q", tracks.ids),
