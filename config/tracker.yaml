@@ -127,3 +127,6 @@
     # Frames that may queue under overload before the oldest are dropped. More adds latency. (a whole number from 1 to
     # 100)
     max_backlog: 10
+
+    # Seconds of work on older frames that the newest may wait for. 0 tracks only the newest. (a number from 0 to 60)
+    max_backlog_time: 0.04

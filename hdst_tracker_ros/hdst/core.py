@@ -14,6 +14,7 @@ from hdst_tracker_ros.hdst.frame import Frame, Pairing, Verdict
 from hdst_tracker_ros.hdst.graph import Graph, connect, occlusion_confidence
 from hdst_tracker_ros.hdst.matching import match
 from hdst_tracker_ros.hdst.mended import MendedRules
+from hdst_tracker_ros.hdst.padding import GRAPH_LENGTHS, run_padded
 from hdst_tracker_ros.hdst.published import PublishedRules
 from hdst_tracker_ros.hdst.table import (
     AGE,
@@ -41,7 +42,7 @@ class Core:
         self.config, self.architecture = config, Architecture.load(folder)
         mended, look_size = self.architecture.mended, self.architecture.look_size
         self.rules = MendedRules(folder, inference) if mended else PublishedRules(look_size)
-        self._network = Network(folder / "graph.onnx", inference)
+        self._network = Network(folder / "graph.onnx", inference, GRAPH_LENGTHS)
         self._next_id = 1
         self.reset()
 
@@ -75,7 +76,8 @@ class Core:
         return self._report(estimate.take(kept[shown], 1), shown, ended, dt)
 
     def judge(self, nodes: Table, graph: Graph) -> Verdict:
-        affinities, opinions = self._network(**graph.inputs())
+        network, inputs = self._network, graph.inputs()
+        affinities, opinions = network(**inputs) if network.is_plain else run_padded(network, inputs)
         return Verdict(graph, affinities, opinions)
 
     def gains(self, nodes: Table, verdict: Verdict) -> np.ndarray:
