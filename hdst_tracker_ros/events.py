@@ -17,6 +17,12 @@ def nanoseconds(seconds: float) -> int:
     return round(float(seconds) * SECOND)
 
 
+def split_stamp(stamp: int) -> tuple[int, int]:
+    """As a ROS Time's seconds and nanoseconds. One whose own nanoseconds passed a second may not fit otherwise."""
+    seconds = min(stamp // SECOND, 2**31 - 1)
+    return seconds, min(stamp - seconds * SECOND, 2**32 - 1)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Event:
     stamp: int

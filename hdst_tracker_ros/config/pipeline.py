@@ -100,3 +100,6 @@ class NodeConfig(Section):
     max_backlog: int = parameter(
         10, "Frames that may queue under overload before the oldest are dropped. More adds latency.", 1, 100
     )
+    max_backlog_time: float = parameter(
+        0.04, "Seconds of work on older frames that the newest may wait for. 0 tracks only the newest.", 0.0, 60.0
+    )

@@ -14,7 +14,7 @@ import numpy as np
 from hdst_tracker_ros.boxes import centres, from_centres
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import SECOND, DetectionsEvent
+from hdst_tracker_ros.events import SECOND, DetectionsEvent, split_stamp
 
 # CDR aligns each number to its own size, counting from the end of a four-byte preamble that gives the byte order.
 _PREAMBLE = b"\x00\x01\x00\x00"
@@ -78,7 +78,7 @@ def _walk(data: bytes) -> tuple[int, str, list[tuple[float, ...]], list[float], 
 
 def pack_detections(stamp: int, frame_id: str, detections: Detections, ids: Sequence[int] | None = None) -> bytes:
     """One hypothesis for each detection, and the array's header on all of them."""
-    header = struct.pack("<iI", *divmod(stamp, SECOND)) + _string(frame_id)
+    header = struct.pack("<iI", *split_stamp(stamp)) + _string(frame_id)
     header += bytes(-len(header) % 4)
     one_result = header + struct.pack("<I", 1)
     labels = detections.classes.tolist()

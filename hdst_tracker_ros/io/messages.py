@@ -16,9 +16,11 @@ from hdst_tracker_ros.events import (
     ImuEvent,
     OdometryEvent,
     StaticTransformEvent,
+    split_stamp,
 )
 from hdst_tracker_ros.io.detection_cdr import unpack_detections
 from hdst_tracker_ros.io.images import decode_compressed, decode_raw
+from hdst_tracker_ros.io.sensor_cdr import BODIES, unpack_sensor
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 IMAGE = "sensor_msgs/msg/Image"
@@ -37,16 +39,36 @@ INPUTS = {
     "tf_static": (TRANSFORMS,),
 }
 """Each input's name, and the message types that it may have."""
+RAW = (DETECTIONS, *BODIES)
+
+New = Callable[..., Any]
+"""Makes a message from its type's name and some of its fields. Arrays of numbers are flat, and of the field's type."""
 
 
 def to_events(message_type: str, message: Any, arrival: int) -> list[Event]:
-    """The events in one message. Detections are passed as their bytes, the others as objects."""
+    """The events in one message. The types in RAW may come as their bytes, and detections must."""
+    if isinstance(message, bytes) and message_type in BODIES:
+        message = unpack_sensor(message_type, message)
     return _READERS[message_type](message, arrival)
 
 
+def stamp_of(time: Any) -> int:
+    return time.sec * SECOND + time.nanosec
+
+
+def header(new: New, stamp: int, frame_id: str) -> Any:
+    seconds, fraction = split_stamp(stamp)
+    time = new("builtin_interfaces/msg/Time", sec=seconds, nanosec=fraction)
+    return new("std_msgs/msg/Header", stamp=time, frame_id=frame_id)
+
+
+def vector(new: New, kind: str, values: Any) -> Any:
+    """A Point, Vector3 or Quaternion of geometry_msgs."""
+    return new(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
+
+
 def _when(message: Any, arrival: int) -> dict[str, Any]:
-    header = message.header
-    return {"stamp": header.stamp.sec * SECOND + header.stamp.nanosec, "arrival": arrival, "frame_id": header.frame_id}
+    return {"stamp": stamp_of(message.header.stamp), "arrival": arrival, "frame_id": message.header.frame_id}
 
 
 def _image(message: Any, arrival: int) -> list[Event]:

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, DetectionsEvent, Event, ImageEvent, SelectionEvent, Tick, nanoseconds
@@ -20,6 +22,7 @@ from hdst_tracker_ros.pipeline.single import Single
 from hdst_tracker_ros.pipeline.stopwatch import Stopwatch
 from hdst_tracker_ros.pipeline.timeline import longest_gap
 from hdst_tracker_ros.pipeline.view import View
+from hdst_tracker_ros.pipeline.warming import warm_many, warm_single
 from hdst_tracker_ros.tracks import Tracks
 
 _LOG = logging.getLogger(__name__)
@@ -53,8 +56,20 @@ class Pipeline:
         return self._roster.ids
 
     @property
+    def target_id(self) -> int:
+        """0 while there is no target."""
+        return self._roster.target
+
+    @property
     def wants_images(self) -> bool:
         return self.many is None or self.single is not None or self.many.tracker.wants_images
+
+    def warm_up(self) -> None:
+        """Before any event, so that the first frame is as quick as the rest. It changes no track."""
+        if self.many:
+            warm_many(self.many.tracker)
+        if self.single:
+            warm_single(self.single.tracker)
 
     def push(self, event: Event) -> list[Result]:
         """Take one event. Send a Tick now and then to learn when an input has stopped.
@@ -83,6 +98,18 @@ class Pipeline:
         for event in events:
             yield from self.push(event)
         yield from self._track_ready(None)
+
+    def skip(self, image: ImageEvent) -> None:
+        """Take an image that there is no time to follow the target on. Its detections still get it."""
+        if self.many:
+            self.many.add(image)
+
+    def pixel_of(self, place: np.ndarray, frame_id: str) -> tuple[float, float]:
+        """Where a point in space is in the newest image. InputError says why that is not known."""
+        if (image := self._view.newest) is None:
+            raise InputError("no image has come yet")
+        self.rig.aim(image.frame_id, self._view.size(image))
+        return self.rig.project(place, frame_id, image.stamp / SECOND)
 
     def select(self, event: SelectionEvent) -> list[Result]:
         """Lock on, and answer the newest image again. A refusal raises InputError and keeps the current target."""

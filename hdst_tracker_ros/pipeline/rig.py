@@ -142,15 +142,34 @@ class Rig:
             return tracks
         if self._camera is None:
             problem = "No camera_info with a calibration has come."
-        elif (body_from_camera := self._body_from_camera(self._body_frame)) is None:
-            problem = f"/tf_static does not join the odometry's '{self._body_frame}' to '{self._camera_frame}'."
-        elif (world_from_body := self._poses.at(tracks.time)) is None:
-            problem = self._poses.problem
+        elif isinstance(pose := self._world_from_camera(self._body_frame, tracks.time), str):
+            problem = pose
         else:
-            pose = world_from_body @ body_from_camera
             return geometry.with_ground_points(tracks, self._camera, pose, self._config.ground_height)
         self._health.warn(f"There are no ground points. {problem}")
         return tracks
+
+    def project(self, place: np.ndarray, frame_id: str, time: float) -> tuple[float, float]:
+        """The pixel of a point in the odometry's frame, or in one that /tf_static joins to the camera's."""
+        if self._camera is None:
+            raise InputError("no camera_info with a calibration has come")
+        pose: Pose | str | None = self._transforms.find(frame_id, self._camera_frame)
+        if self._body_frame is not None and frame_id == self.ground_frame.lstrip("/"):
+            pose = self._world_from_camera(self._body_frame, time)
+        if not isinstance(pose, Pose):
+            raise InputError(f"the camera's pose in '{frame_id}' is not known")
+        ray = (place - pose.translation) @ pose.rotation
+        if not (np.isfinite(ray).all() and ray[2] > 0):
+            raise InputError("the point is not in front of the camera")
+        x, y = self._camera.pixels(ray[None])[0] + 0.5
+        return x, y
+
+    def _world_from_camera(self, body: str, time: float) -> Pose | str:
+        """Or why it is not known."""
+        if (body_from_camera := self._body_from_camera(body)) is None:
+            return f"/tf_static does not join the odometry's '{body}' to '{self._camera_frame}'."
+        world_from_body = self._poses.at(time)
+        return self._poses.problem if world_from_body is None else world_from_body @ body_from_camera
 
     def _body_from_camera(self, body: str) -> Pose | None:
         """imu_rotation outranks /tf_static here too, where the IMU's place on the body is known."""

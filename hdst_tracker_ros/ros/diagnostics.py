@@ -11,7 +11,8 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from hdst_tracker_ros.io.messages import INPUTS
-from hdst_tracker_ros.pipeline import Pipeline
+from hdst_tracker_ros.io.outputs import Outputs
+from hdst_tracker_ros.pipeline import Pipeline, Target
 from hdst_tracker_ros.ros.inputs import LATCHED, Input
 
 PERIOD = 1.0
@@ -21,12 +22,12 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 
 class Diagnostics:
-    def __init__(self, node: Node, pipeline: Pipeline, run: str) -> None:
+    def __init__(self, node: Node, pipeline: Pipeline, outputs: Outputs) -> None:
         self.latencies: deque[float] = deque(maxlen=1000)
         """Seconds from each image's stamp to its tracks, since the last report."""
         self.durations: deque[float] = deque(maxlen=1000)
         """Seconds of those that were spent in this node."""
-        self._node, self._pipeline, self._run = node, pipeline, run
+        self._node, self._pipeline, self._outputs = node, pipeline, outputs
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._name = node.get_fully_qualified_name()
         self._received = dict.fromkeys(INPUTS, 0)
@@ -47,11 +48,16 @@ class Diagnostics:
 
     def _tracker_status(self) -> DiagnosticStatus:
         health = self._pipeline.health
-        values: dict[str, object] = {"run": self._run, "live tracks": len(self._pipeline.ids)}
+        values: dict[str, object] = {"run": self._outputs.run, "live tracks": len(self._pipeline.ids)}
         values |= dict.fromkeys(("frames", "dropped frames", "dropped boxes"), 0) | health.counts
         values["gyro bias (rad/s)"] = " ".join(f"{rate:.4f}" for rate in self._pipeline.rig.gyro.bias)
-        state = "Tracking." if self.durations else "Waiting for detections."
+        state = "Tracking." if self.durations else f"Waiting for {'detections' if self._pipeline.many else 'images'}."
         level = OK if self.durations else WARN
+        if self._pipeline.single:
+            target = self._outputs.target or Target("idle")
+            values |= {"target state": target.state, "target id": target.id}
+            if target.state == "lost":
+                level, state = WARN, "The target is lost."
         for name, seconds in (("latency", self.latencies), ("processing", self.durations)):
             if seconds:
                 values[f"median {name} (ms)"] = f"{1000 * np.median(seconds):.1f}"
@@ -73,7 +79,7 @@ class Diagnostics:
         return self._status(name, level, state, values)
 
     def _judge(self, source: Input, fresh: int) -> tuple[bytes, str]:
-        needed = source.name == "detections"
+        needed = {"detections": self._pipeline.many, "image": self._pipeline.single}.get(source.name)
         if fresh or (source.received and source.name in LATCHED):
             return OK, f"Receiving {source.topic}."
         level = ERROR if needed else WARN

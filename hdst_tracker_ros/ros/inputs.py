@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
-from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS
+from hdst_tracker_ros.io.messages import INPUTS, RAW
 
 DEPTHS = {"detections": 200, "image": 16, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
 """Detections queue deeply so that the node, which counts what it drops, is the one to drop them."""
@@ -27,6 +28,7 @@ class _Unserved(CallbackGroup):
         return False
 
 
+@cache
 def message_class(message_type: str) -> Any:
     package, _, name = message_type.split("/")
     return getattr(import_module(f"{package}.msg"), name)
@@ -55,6 +57,8 @@ class Input:
     def __init__(self, node: Node, name: str, callback: Callable[[Input, Any], None]) -> None:
         self.name = name
         self.received = 0
+        self.lost = 0
+        """Messages that DDS knows to have been sent and not delivered."""
         self.publishers: list[str] = []
         """The message type of each publisher on the topic, whether or not we can take it."""
         self._node, self._callback = node, callback
@@ -106,10 +110,15 @@ class Input:
             self._deliver,
             terms.qos(DEPTHS[self.name]),
             callback_group=None if self.name in WAKING else _Unserved(),
-            raw=terms.type == DETECTIONS,
+            raw=terms.type in RAW,
             # The default is to warn of a QoS that does not match, which we are about to mend.
-            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            event_callbacks=SubscriptionEventCallbacks(
+                message_lost=self._count_lost if self.name in WAKING else None, use_default_callbacks=False
+            ),
         )
+
+    def _count_lost(self, status: Any) -> None:
+        self.lost += status.total_count_change
 
     def _deliver(self, message: Any) -> None:
         self.received += 1

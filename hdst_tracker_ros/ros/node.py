@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import sys
+from functools import partial
 
 import rclpy
 from rcl_interfaces.msg import SetParametersResult
@@ -15,7 +17,9 @@ from hdst_tracker_ros.config import PARAMETERS
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.parameters import NODE_NAME
 from hdst_tracker_ros.ros.parameters import config_from, current_values, declare_parameters
+from hdst_tracker_ros.ros.selection import from_request
 from hdst_tracker_ros.ros.session import Session
+from hdst_tracker_ros.srv import SelectTarget
 
 
 class TrackerNode(LifecycleNode):
@@ -25,6 +29,8 @@ class TrackerNode(LifecycleNode):
         declare_parameters(self)
         self.add_on_set_parameters_callback(self._check_parameters)
         self.create_service(Trigger, "~/reset", self._reset)
+        self.create_service(SelectTarget, "~/select_target", self._select_target)
+        self.create_service(Trigger, "~/release_target", self._release_target)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
@@ -72,11 +78,42 @@ class TrackerNode(LifecycleNode):
         response.message = f"{self._session.reset()} tracks ended." if self._session else "The node is not configured."
         return response
 
+    def _select_target(self, request: SelectTarget.Request, response: SelectTarget.Response) -> SelectTarget.Response:
+        try:
+            if self._session is None:
+                raise InputError("the node is not configured")
+            target = self._session.select(partial(from_request, request))
+        except InputError as error:
+            return SelectTarget.Response(success=False, message=f"Refused: {error}.")
+        message = f"The target is id {target.id}, {target.state}."
+        return SelectTarget.Response(success=True, message=message, id=target.id, state=target.state)
+
+    def _release_target(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        target = self._session.release() if self._session else 0
+        return Trigger.Response(success=True, message=f"Let go of id {target}." if target else "There was no target.")
+
+
+class _ToRos(logging.Handler):
+    """The library's log, which says where the networks run, goes to the node's."""
+
+    def __init__(self, node: LifecycleNode) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:  # rclpy wants a line of its own for each level.
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
 
 def main() -> int:
     rclpy.init()
     try:
         node = TrackerNode()
+        library = logging.getLogger("hdst_tracker_ros")
+        library.setLevel(logging.INFO)
+        library.addHandler(_ToRos(node))
         if node.get_parameter("autostart").value:
             for transition in (node.trigger_configure, node.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:

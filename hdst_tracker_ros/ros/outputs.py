@@ -2,48 +2,82 @@
 
 from __future__ import annotations
 
-from uuid import uuid4
+from array import array
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from rclpy.lifecycle import LifecycleNode
-from sensor_msgs.msg import Image
-from vision_msgs.msg import Detection2DArray
 
-from hdst_tracker_ros.detections import Detections
-from hdst_tracker_ros.drawing import draw_tracks
-from hdst_tracker_ros.io.detection_cdr import pack_detections
-from hdst_tracker_ros.io.images import image_fields
-from hdst_tracker_ros.msg import TrackArray
-from hdst_tracker_ros.pipeline import Result
-from hdst_tracker_ros.ros.track_array import header, packed, to_message
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.outputs import OUTPUTS, PICTURES, Outputs
+from hdst_tracker_ros.pipeline import Result, Target
+from hdst_tracker_ros.ros.inputs import message_class
+
+DEPTH, PICTURE_DEPTH = 20, 2
 
 
-def image_message(pixels: np.ndarray, **fields: object) -> Image:
-    return Image(**fields, **image_fields(pixels), data=packed("B", pixels))
+def new_message(message_type: str, /, **fields: Any) -> Any:
+    """rclpy takes an array of the field's own type unchecked. It checks a list one by one, and aborts on NumPy's."""
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray) and value.dtype == bool:
+            fields[name] = value.tolist()
+        elif isinstance(value, np.ndarray):
+            fields[name] = packed = array("Q" if value.dtype == np.uint64 else value.dtype.char)
+            packed.frombytes(value.view(np.uint8).data)
+    return message_class(message_type)(**fields)
 
 
-class Outputs:
-    """All are reliable, which suits subscribers of both kinds."""
+class Publishers:
+    """All are reliable, which suits subscribers of both kinds. Pictures are made on a thread of their own."""
 
-    def __init__(self, node: LifecycleNode) -> None:
-        self.run = uuid4().hex
-        self._node = node
-        self._tracks = node.create_lifecycle_publisher(TrackArray, "tracks", 20)
-        self._detections = node.create_lifecycle_publisher(Detection2DArray, "tracked_detections", 20)
-        self._image = node.create_lifecycle_publisher(Image, "tracks/image", 2)
+    def __init__(self, node: LifecycleNode, with_target: bool, warn: Callable[..., None]) -> None:
+        self.outputs = Outputs(new_message)
+        self.pictured: Result | None = None
+        """The last result that rviz was given."""
+        self._node, self._warn = node, warn
+        self._publishers = {
+            topic: node.create_lifecycle_publisher(
+                message_class(kind), topic, PICTURE_DEPTH if topic in PICTURES else DEPTH
+            )
+            for topic, kind in OUTPUTS.items()
+            if with_target or not topic.startswith("target")
+        }
+        self._painter = ThreadPoolExecutor(1, "painter")
+        self._waiting: deque[tuple[Result, Target | None, list[str]]] = deque(maxlen=1)
+        self._problems: deque[str] = deque(maxlen=1)
+
+    def __contains__(self, topic: object) -> bool:
+        """Whether the topic is listened to."""
+        return topic in ("tracks", "target") or bool(self._publishers[str(topic)].get_subscription_count())
 
     def publish(self, result: Result, latency: float) -> None:
-        self._tracks.publish(to_message(result, self.run, latency))
-        if self._detections.get_subscription_count():
-            tracks = result.tracks
-            detections = Detections(tracks.boxes, tracks.confidences, tracks.classes)
-            self._detections.publish(pack_detections(result.stamp, result.frame_id, detections, tracks.ids.tolist()))
+        for topic, message in self.outputs.data(result, latency, self):
+            self._publishers[topic].publish(message)
 
-    def publish_image(self, result: Result) -> None:
-        """Raises InputError if the image cannot be decoded."""
-        if result.image is not None and self._image.get_subscription_count():
-            self._image.publish(image_message(draw_tracks(result.image.decode(), result.tracks), header=header(result)))
+    def paint(self, results: list[Result]) -> None:
+        """Never waits. The newest result takes the place of one that has not been started on."""
+        results = [result for result in results if self.outputs.is_pictured(result)]
+        if not results or not (wanted := [topic for topic in PICTURES if topic in self]):
+            return
+        while self._problems:
+            self._warn(f"Tracks cannot be drawn: {self._problems.pop()}.")
+        self.pictured = results[-1]
+        self._waiting.append((results[-1], self.outputs.target, wanted))
+        self._painter.submit(self._paint)
 
     def close(self) -> None:
-        for publisher in (self._tracks, self._detections, self._image):
+        self._painter.shutdown()
+        for publisher in self._publishers.values():
             self._node.destroy_lifecycle_publisher(publisher)
+
+    def _paint(self) -> None:
+        if not self._waiting:
+            return
+        try:
+            for topic, message in self.outputs.pictures(*self._waiting.pop()):
+                self._publishers[topic].publish(message)
+        except Exception as error:  # It would be lost with its future.
+            self._problems.append(str(error) if isinstance(error, InputError) else repr(error))

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from geometry_msgs.msg import Point, PointStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode
 
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import SECOND, Event, Tick
+from hdst_tracker_ros.events import SECOND, Event, ImageEvent, SelectionEvent, Tick
 from hdst_tracker_ros.io.messages import INPUTS, to_events
-from hdst_tracker_ros.pipeline import Pipeline, Result
-from hdst_tracker_ros.ros import diagnostics
+from hdst_tracker_ros.pipeline import Pipeline, Result, Target
+from hdst_tracker_ros.ros import diagnostics, selection
+from hdst_tracker_ros.ros.backlog import Backlog
 from hdst_tracker_ros.ros.inputs import Input
-from hdst_tracker_ros.ros.outputs import Outputs
+from hdst_tracker_ros.ros.outputs import Publishers
 
 TICK_PERIOD = 0.05
 DISCOVERY_PERIOD = 0.1
@@ -27,105 +29,161 @@ class Session:
     """One run of the tracker, from configuring to cleaning up. It listens between `start` and `stop`."""
 
     def __init__(self, node: LifecycleNode, config: Config) -> None:
-        self._node, self._config = node, config
+        self._node = node
         self._pipeline = Pipeline(config, say=lambda problem: node.get_logger().warning(problem))
+        self._pipeline.warm_up()
         self._health = self._pipeline.health
-        self._outputs = Outputs(node)
-        self._diagnostics = diagnostics.Diagnostics(node, self._pipeline, self._outputs.run)
+        self._publishers = Publishers(node, self._pipeline.single is not None, self._health.warn)
+        self._diagnostics = diagnostics.Diagnostics(node, self._pipeline, self._publishers.outputs)
+        self._backlogs = {"image": Backlog(config.node), "detections": Backlog(config.node)}
         self._inputs: dict[str, Input] = {}
         self._timers: list[Any] = []
+        self._clicks: list[Any] = []
 
     def start(self) -> None:
-        self._inputs = {name: Input(self._node, name, self._on_message) for name in INPUTS}
+        node = self._node
+        self._inputs = {name: Input(node, name, self._on_message) for name in INPUTS}
         self._follow_publishers()
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still or never start.
         self._timers = [
-            self._node.create_timer(period, callback, clock=steady)
+            node.create_timer(period, callback, clock=steady)
             for period, callback in (
                 (TICK_PERIOD, self._tick),
                 (DISCOVERY_PERIOD, self._follow_publishers),
                 (diagnostics.PERIOD, lambda: self._diagnostics.publish(self._inputs.values())),
             )
         ]
-        self._node.get_logger().info(f"Tracking {self._inputs['detections'].topic}, as run {self._outputs.run}.")
+        if self._pipeline.single:
+            self._clicks = [
+                node.create_subscription(PointStamped, "clicked_point", self._on_click, 1),
+                node.create_subscription(Point, "tracks/image_mouse_left", self._on_pixel, 1),
+            ]
+        source = self._inputs["detections" if self._pipeline.many else "image"]
+        node.get_logger().info(f"Tracking {source.topic}, as run {self._publishers.outputs.run}.")
 
     def stop(self) -> None:
         self.reset()
         while self._timers:
             self._node.destroy_timer(self._timers.pop())
+        while self._clicks:
+            self._node.destroy_subscription(self._clicks.pop())
         while self._inputs:
             self._inputs.popitem()[1].close()
 
     def close(self) -> None:
         self.stop()
-        self._outputs.close()
+        self._publishers.close()
         self._diagnostics.close()
 
     def reset(self) -> int:
         """End every track, say so on the topics, and return how many there were."""
         count = len(self._pipeline.ids)
-        self._publish(self._pipeline.reset(), time.perf_counter())
+        self._run(self._pipeline.reset)
         return count
+
+    def select(self, choice: Callable[[int], SelectionEvent]) -> Target:
+        """`choice` makes the event for an arrival time. InputError gives the reason for a refusal."""
+        if not self._inputs:
+            raise InputError("the node is not active")
+        self._catch_up()
+        results = self._run(lambda: self._pipeline.select(choice(self._now())), refusable=True)
+        if not (results and (target := results[0].target) and target.id):
+            raise InputError("there was an internal error, which the log has")
+        self._node.get_logger().info(f"The target is now id {target.id}.")
+        return target
+
+    def release(self) -> int:
+        """Let the target go, and return its id, or 0 if there was none."""
+        target = self._pipeline.target_id
+        if target:
+            self._run(self._pipeline.release)
+        return target
+
+    def _on_click(self, click: PointStamped) -> None:
+        self._try(lambda now: selection.from_click(click, self._publishers.pictured, self._pipeline, now))
+
+    def _on_pixel(self, pixel: Point) -> None:
+        shown = self._publishers.pictured
+        self._try(lambda now: SelectionEvent(stamp=shown.stamp if shown else 0, arrival=now, point=(pixel.x, pixel.y)))
+
+    def _try(self, choice: Callable[[int], SelectionEvent]) -> None:
+        try:
+            self.select(choice)
+        except InputError as error:
+            self._node.get_logger().warning(f"The click selects nothing: {error}.")
 
     def _follow_publishers(self) -> None:
         for source in self._inputs.values():
             source.follow_publishers()
 
     def _on_message(self, source: Input, message: Any) -> None:
-        if source.name == "detections":
-            self._catch_up([message])
-        else:
-            self._take(source, [message])
+        self._catch_up({source.name: message})
 
     def _tick(self) -> None:
-        self._catch_up([])
-        self._push(Tick(arrival=self._now()), time.perf_counter())
+        self._catch_up()
+        tick = Tick(arrival=self._now())
+        self._run(lambda: self._pipeline.push(tick))
 
-    def _catch_up(self, frames: list[bytes]) -> None:
-        """Take everything that has come, detections last, so that a busy spell does not part them from the rest."""
-        detections = self._inputs["detections"]
-        frames += detections.take_queued()
-        for source in self._inputs.values():
-            if source is not detections:
-                self._take(source, source.take_queued())
-        if (excess := len(frames) - self._config.node.max_backlog) > 0:
+    def _catch_up(self, delivered: dict[str, Any] | None = None) -> None:
+        """Take all that has come, frames last, so that a busy spell does not part them from the other sensors."""
+        frames = {
+            name: self._events(self._inputs[name], delivered.get(name) if delivered else None)
+            for name in ("detections", "image")
+        }
+        for name, source in self._inputs.items():
+            if name not in frames:
+                self._push(self._events(source))
+
+        images, detections = frames["image"], frames["detections"]
+        if self._pipeline.target_id and (excess := self._backlogs["image"].excess(len(images))):
+            problem = "Images come faster than the target is tracked, so the oldest are skipped."
+            self._health.warn(problem, "skipped images", excess)
+            for image in images[:excess]:
+                assert isinstance(image, ImageEvent)
+                self._pipeline.skip(image)
+            del images[:excess]
+        if excess := self._backlogs["detections"].excess(len(detections)):
             problem = "Detections come faster than they are tracked, so the oldest are dropped."
             self._health.warn(problem, "dropped frames", excess)
-            del frames[:excess]
-        self._take(detections, frames)
+            del detections[:excess]
+        self._push(images)
+        self._push(detections)
 
-    def _take(self, source: Input, messages: Iterable[Any]) -> None:
-        arrival = self._now()
-        for message in messages:
-            started = time.perf_counter()
+    def _events(self, source: Input, delivered: Any = None) -> list[Event]:
+        events: list[Event] = []
+        for message in (*([] if delivered is None else [delivered]), *source.take_queued()):
             try:
-                events = to_events(source.terms.type, message, arrival)
+                events += to_events(source.terms.type, message, self._now())
             except InputError as error:
                 self._health.warn(f"On {source.topic}, {error}.", "unreadable messages")
-                continue
-            for event in events:
-                self._push(event, started)
+        return events
 
-    def _push(self, event: Event, started: float) -> None:
+    def _push(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._run(lambda: self._pipeline.push(event))  # noqa: B023
+
+    def _run(self, work: Callable[[], list[Result]], refusable: bool = False) -> list[Result]:
+        started = time.perf_counter()
         try:
-            results = self._pipeline.push(event)
-        except Exception:  # A fault of ours. In flight, starting afresh is better than dying.
+            return self._publish(work(), started, timed=not refusable)
+        except Exception as error:  # A fault of ours. In flight, starting afresh is better than dying.
+            if (refusable and isinstance(error, InputError)) or not self._node.context.ok():
+                raise
             self._health.warn(f"All tracks ended after an internal error: {traceback.format_exc()}", "internal errors")
-            results = self._pipeline.reset()
-        self._publish(results, started)
+            return self._publish(self._pipeline.reset(), started, timed=False)
 
-    def _publish(self, results: list[Result], started: float) -> None:
+    def _publish(self, results: list[Result], started: float, timed: bool) -> list[Result]:
         for result in results:
             latency = (self._now() - result.stamp) / SECOND if result.stamp else 0.0
-            self._outputs.publish(result, latency)
-            if result.frame is not None:
-                self._diagnostics.latencies.append(latency)
-                self._diagnostics.durations.append(time.perf_counter() - started)
-        for result in results:
-            try:
-                self._outputs.publish_image(result)
-            except InputError as error:
-                self._health.warn(f"Tracks cannot be drawn: {error}.")
+            self._publishers.publish(result, latency)
+            if timed and not result.stale:
+                before, started = started, time.perf_counter()
+                self._backlogs["image" if result.target else "detections"].took(started - before)
+                if not result.partial:
+                    self._diagnostics.latencies.append(latency)
+                    self._diagnostics.durations.append(started - before)
+        self._publishers.paint(results)
+        return results
 
     def _now(self) -> int:
         return self._node.get_clock().now().nanoseconds
