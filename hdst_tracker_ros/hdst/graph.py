@@ -15,16 +15,16 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial import cKDTree
 
+from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.hdst.architecture import Architecture
 
 BASE_RADIUS, RADIUS_RANGE, REFERENCE_AREA, ALTITUDE_DECAY = 150.0, (30.0, 500.0), 400.0, 0.3
 PAPER_FRAME_RATE = 30.0
 FAINTNESS = 0.6
 _FLAT = np.array([1, 1, 0], dtype=np.float32)
-FEW_PAIRS = 30_000
-"""Up to here, measuring every pair is quicker than building a tree."""
+_EXACT_TREE, _EXACT_SEARCH = {"algorithm": 4, "leaf_max_size": 8}, {"checks": -1}
+"""FLANN's single k-d tree, which is quicker than SciPy's, and from 30 nodes than measuring every pair."""
 
 
 @dataclass(frozen=True)
@@ -91,16 +91,18 @@ def connect(
     # image by its faintness. And an object that fills the view moves further than the paper's longest radius.
     sides = np.sqrt(areas) * architecture.mended
     raised = np.array([boxes[0], boxes[1], sides * (1 - scores) * FAINTNESS]).T.copy()
+    if not math.isfinite(raised.sum()):  # FLANN would answer with whatever was in memory.
+        raise InputError("a track's place is not finite, as `turn` must not make it; reset() to go on")
     points, limit = raised * _FLAT, base + sides
     limit[lost:] *= 2
 
     shape = (2, slots + 1, count)
-    neighbours, lengths = np.zeros(shape, dtype=np.int64), np.empty(shape, dtype=np.float32)
-    lengths[1, :, lost:] = np.inf
+    neighbours, squares = np.zeros(shape, dtype=np.int64), np.empty(shape, dtype=np.float32)
+    squares[1, :, lost:] = np.inf
     to_detections = _nearest(points, raised[:detections], slots + 1)
     to_tracklets = _nearest(points[:lost], raised[detections:lost], slots + 1)
     np.add(to_tracklets[1], detections, out=to_tracklets[1])
-    tables: list[np.ndarray] = [lengths, neighbours]
+    tables: list[np.ndarray] = [squares, neighbours]
     for table, of_detections, of_tracklets in zip(tables, to_detections, to_tracklets, strict=True):
         table[0, :, :detections], table[1, :, :detections] = of_tracklets[:detections].T, of_detections[:detections].T
         table[0, :, detections:], table[1, :, detections:lost] = (
@@ -110,16 +112,20 @@ def connect(
     itself = neighbours[1, :slots] == np.arange(count)
     for table in tables:  # A node is among its own kind's nearest. The spare takes its slot.
         np.copyto(table[1, :slots], table[1, slots], where=itself)
-    reach = np.minimum(lengths[:, :slots] / limit, 1.0)
+    reach = np.minimum(np.sqrt(squares[:, :slots]) / limit, 1.0)
     mask = reach < 1
     return Topology(detections, tracklets, neighbours[:, :slots] * mask, mask, reach)
 
 
 def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distances to each point's nearest others, infinite where there are too few, and their indices."""
-    if len(others) >= count and len(points) * len(others) <= FEW_PAIRS:
-        return cv2.batchDistance(points, others, cv2.CV_32F, normType=cv2.NORM_L2, K=count)
-    return cKDTree(others, balanced_tree=False).query(points, count)
+    """The squared distances to each point's nearest others, vast where there are too few, and their indices."""
+    if not len(points):
+        return np.empty((0, count)), np.empty((0, count), dtype=np.int64)
+    if len(others) < count:
+        others = np.concatenate([others, np.full((count, 3), 1e15, dtype=np.float32)])
+    tree = cv2.flann_Index(others, _EXACT_TREE)  # type: ignore[attr-defined]
+    indices, squares = tree.knnSearch(points, count, params=_EXACT_SEARCH)
+    return squares, indices
 
 
 def similarities(looks: np.ndarray | None, neighbours: np.ndarray) -> np.ndarray:
