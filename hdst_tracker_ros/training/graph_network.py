@@ -53,7 +53,7 @@ class GatedAttention(nn.Module):
     def __init__(self, architecture: Architecture, edge_size: int) -> None:
         super().__init__()
         size = self.size = architecture.hidden
-        self.heads = architecture.heads
+        self.heads, self.slots = architecture.heads, architecture.neighbours
         self.query, self.key = (
             nn.Parameter(torch.randn(self.heads, size // self.heads, size) * size**-0.5) for _ in "qk"
         )
@@ -88,7 +88,10 @@ class GatedAttention(nn.Module):
         """
         probe, messages = self.folded()
         scores = (sources * (nodes @ probe).reshape(-1, self.heads, self.size)).sum(dim=4, keepdim=True)
-        pooled = (sources * (torch.softmax(scores + bias, dim=1) * gate)).sum(dim=1)
+        scores = (scores + bias).flatten(2)
+        odds = (scores - scores.detach().amax(dim=1, keepdim=True)).exp()  # Its Softmax would transpose twice.
+        shares = (odds / odds.sum(dim=1, keepdim=True)).reshape(2, self.slots, -1, self.heads, 1)
+        pooled = (sources * (shares * gate)).sum(dim=1)
         pooled = pooled.transpose(0, 1).reshape(-1, 2 * self.heads * self.size)
         nodes = self.first_norm(nodes + _typed([partial(torch.mm, mat2=one) for one in messages], pooled, sizes))
         return self.second_norm(nodes + _typed(self.feed, nodes, sizes))
@@ -122,9 +125,10 @@ class GraphNetwork(nn.Module):
         architecture, first = self.architecture, sizes[0]
         slots = (2, architecture.neighbours, -1, 1)
         nodes = self.norm(_typed(self.project, nodes.T, sizes))
-        index, mask = neighbours.reshape(slots), mask.reshape(*slots, 1)
-        weights = mask * _gather(gate.unsqueeze(1), index) if architecture.occlusion_gate else mask
-        closed = (mask - 1) * 1e4
+        index, weights = neighbours.reshape(slots), mask.reshape(*slots, 1)
+        closed = ((mask - 1) * 1e4).reshape(*slots, 1)
+        if architecture.occlusion_gate:
+            weights = weights * _gather(gate.unsqueeze(1), index)
         if architecture.mended:
             encoded = self.encode_edge(edges.flatten(1).T).reshape(*slots, architecture.hidden)
         for layer in self.layers:
