@@ -89,8 +89,7 @@ def test_metadata_that_disagrees_with_the_file_is_not_an_empty_result(tmp_path):
     write_bag(tmp_path / "bag", [street.detections(0)])
     metadata = tmp_path / "bag/metadata.yaml"
     metadata.write_text(metadata.read_text().replace("name: /detections", "name: /renamed"))
-    with pytest.raises(InputError, match="lists 1 messages .* but 0"):
-        list(Bag(tmp_path / "bag").events())
+    assert [event.stamp for event in Bag(tmp_path / "bag").events()] == [street.stamp(0)]
 
 
 def test_a_bag_is_written_whole_or_not_at_all(tmp_path):

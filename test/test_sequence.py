@@ -29,6 +29,7 @@ def write(path, text):
         PLAIN.replace(",", ";"),
         PLAIN.replace("\n", ",\n\n,,,\n"),
         PLAIN.replace("10.5", '"1.05e1"'),
+        "Detections of 3 May\n\nFrame;ID;X (px);Y (px);Width;Height\n" + PLAIN.replace(",", ";"),
         "# by our detector\nframe,id,bb_left,bb_top,bb_width,bb_height,conf,class\n" + PLAIN,
     ],
 )
@@ -41,9 +42,13 @@ def test_rows_read_alike_however_they_were_saved(tmp_path, text):
     ("text", "cause"),
     [
         ("frame,id,x1,y1,x2,y2,conf,class\n" + PLAIN, "line 1"),
-        (PLAIN + "3,-1,1,2\n", "line 3: fewer than 6"),
+        (PLAIN + "3,-1,1,2\n", "line 3: 4 columns"),
         (PLAIN + "3,-1,1,5,2,3,4,0,25,7\n", "line 3: 10 columns"),
         (PLAIN.replace(",", ";").replace(".", ","), "line 1.*10,5"),
+        ("frame,id,center_x,center_y,w,h\n" + PLAIN, "line 1"),
+        ("frame id cx cy w h\n" + PLAIN, "line 1"),
+        ("Nothing was detected.\n", "no rows"),
+        ("1,-1,1,2\n", "fewer than 6"),
         ("0,-1,1,2,3,4\n", "count from 1"),
         (PLAIN.encode("utf-16"), "UTF-8"),
     ],
@@ -110,3 +115,15 @@ def test_a_wrong_seqinfo_is_refused(tmp_path, info, cause):
     write(street.write_sequence(tmp_path) / "seqinfo.ini", info)
     with pytest.raises(InputError, match=cause):
         find_sequences(tmp_path)
+
+
+def test_uavdt_keeps_labels_and_frames_in_two_downloads(tmp_path):
+    labels = write(tmp_path / "UAV-benchmark-MOTD_v1.0/GT/M0101_gt.txt", "2,5,1,1,4,4,1,1,-1\n")
+    write(labels.with_name("M0101_gt_whole.txt"), "2,5,1,1,4,4,1,1,1\n")
+    (tmp_path / "UAV-benchmark-M/M0101").mkdir(parents=True)
+    for number in (1, 2, 3):
+        cv2.imwrite(str(tmp_path / f"UAV-benchmark-M/M0101/img{number:06}.jpg"), np.zeros((6, 8, 3), np.uint8))
+    for path in (tmp_path, labels.parent.parent, labels):
+        (sequence,) = find_sequences(path)
+        assert (sequence.name, sequence.length, sequence.image_size) == ("M0101", 3, (8, 6))
+        assert sequence.truth.tolist() == [[2, 5, 1, 1, 4, 4, 1, -1]]

@@ -19,8 +19,11 @@ _PROVIDERS = {
     "rclpy": "source your ROS 2 installation, or use ./dev",
     "hdst_tracker_ros.msg": "build the package with colcon and source it, or use ./dev",
     "rosbags": "run `pip install rosbags`",
+    "distributed": 'run `pip install "dask[distributed]"`',
     "trackeval": 'run `pip install ".[evaluation]"` in the checkout',
-    **dict.fromkeys(("torch", "torch_geometric", "safetensors"), 'run `pip install ".[training]"` in the checkout'),
+    **dict.fromkeys(
+        ("onnx", "torch", "torch_geometric", "safetensors"), 'run `pip install ".[training]"` in the checkout'
+    ),
 }
 
 

@@ -33,17 +33,19 @@ def add_topic_option(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="INPUT=TOPIC",
-        help="a bag's topic for detections, image, camera_info, imu, odometry or tf_static; 'none' leaves one out",
+        help="a bag's topic for detections, image, camera_info, imu, odometry, tf_static or truth, or 'none'",
     )
 
 
 def topics_from(args: argparse.Namespace) -> dict[str, str]:
+    from hdst_tracker_ros.io.bag import TRUTH
     from hdst_tracker_ros.io.messages import INPUTS
 
+    names = (*INPUTS, TRUTH)
     topics = {}
     for choice in args.topic:
         name, _, topic = choice.partition("=")
-        if name not in INPUTS or not topic:
-            raise InputError(f"--topic takes INPUT=TOPIC, where INPUT is one of {', '.join(INPUTS)}; not {choice!r}")
+        if name not in names or not topic:
+            raise InputError(f"--topic takes INPUT=TOPIC, where INPUT is one of {', '.join(names)}; not {choice!r}")
         topics[name] = topic
     return topics

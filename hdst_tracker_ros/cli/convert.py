@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,12 +75,13 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _truth_path(bag: Path) -> Path:
-    return bag.parent / f"{bag.name}.gt.txt"
+    from hdst_tracker_ros.io.truth import truth_beside
+
+    return truth_beside(bag, bag.name)
 
 
 def _sources(args: argparse.Namespace) -> Iterator[Source]:
     from hdst_tracker_ros.io.euroc import euroc_events, is_euroc
-    from hdst_tracker_ros.io.sequence import find_sequences
     from hdst_tracker_ros.simulation.flight import generate
 
     if args.input is None:
@@ -91,7 +93,7 @@ def _sources(args: argparse.Namespace) -> Iterator[Source]:
         yield args.out, euroc_events(args.input), None
     else:
         _refuse(args, SCENE_OPTIONS, "a sequence")
-        sequences = [_video(args.input)] if args.input.is_file() else find_sequences(args.input)
+        sequences = _sequences(args.input)
         for sequence in sequences:
             yield _from_sequence(args, sequence, args.out if len(sequences) == 1 else args.out / sequence.name)
 
@@ -110,14 +112,19 @@ def _from_sequence(args: argparse.Namespace, sequence: Sequence, bag: Path) -> S
     return bag, flight.events(args.images != "none"), None if sequence.truth is None else flight.truth
 
 
-def _video(path: Path) -> Sequence:
-    from hdst_tracker_ros.io.frames import count_and_rate, read_frames
-    from hdst_tracker_ros.io.sequence import USUAL_FRAME_RATE, Sequence
+def _sequences(path: Path) -> list[Sequence]:
+    """Those of one target get empty detections: ones made from its truth would tell the tracker where it is."""
+    import numpy as np
 
-    (length, rate), first = count_and_rate(path), next(read_frames(path), None)
-    if first is None or length < 1:
-        raise InputError(f"{path} has no frames that OpenCV can read")
-    return Sequence(path.stem, rate or USUAL_FRAME_RATE, length, (first.shape[1], first.shape[0]), None, None, path)
+    from hdst_tracker_ros.io.recordings import as_sequence, is_for_one_target
+    from hdst_tracker_ros.io.sequence import find_sequences, is_sequence
+    from hdst_tracker_ros.io.target_sequence import find_target_sequences
+
+    if is_for_one_target(path):
+        return [replace(as_sequence(one), detections=np.empty((0, 8))) for one in find_target_sequences(path)]
+    if path.is_file() and not is_sequence(path):
+        raise InputError(f"{path} is not a video that OpenCV can read")
+    return find_sequences(path)
 
 
 def _given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:

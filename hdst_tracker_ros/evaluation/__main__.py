@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.evaluation import accuracy, mahalanobis, speed
+from hdst_tracker_ros.evaluation import accuracy, mahalanobis
 from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.parameters import load_config
 from hdst_tracker_ros.io.sequence import find_sequences
@@ -23,7 +23,6 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--mahalanobis", type=Path, metavar="TRAIN", help="match on that cost, tuned on these sequences")
     mode.add_argument("--shaken", type=Path, metavar="FLIGHTS", help="shake by each attitude file in this folder")
-    mode.add_argument("--speed", type=int, nargs="*", metavar="N", help="time the sets, and N drifting boxes")
     try:
         _run(parser.parse_args())
     except InputError as error:
@@ -42,11 +41,8 @@ def _run(args: argparse.Namespace) -> None:
         cost = mahalanobis.tune(lambda cost: accuracy.score_set(train, partial(with_cost, cost))["HOTA"])
         print(cost, flush=True)
         make_tracker = partial(with_cost, cost)
-    sets |= {f"{count} boxes": [speed.drifting(count)] for count in args.speed or ()}
     for name, sequences in sets.items():
-        if args.speed is not None:
-            print(name, speed.milliseconds(sequences, config.hdst), flush=True)
-        elif args.shaken:
+        if args.shaken:
             thinnings = [*((accuracy.longest_lived, count) for count in (1, 3, 5, 7, 9)), (accuracy.few_at_once, 9)]
             for thin, count in thinnings:
                 few = [thin(sequence, count) for sequence in sequences]

@@ -14,20 +14,34 @@ from hdst_tracker_ros.io.sequence import by_frame
 
 PROTOCOL = "TrackEval, class-agnostic"
 _PERCENTAGES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
-_COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN"}
+_COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN", "MT": "MT", "ML": "ML"}
+
+Tally = list[dict[str, Any]]
+"""What each of TrackEval's metrics has counted in one sequence."""
 
 
 def score(sequences: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
     """Each sequence is its true rows and its tracked rows, which both begin frame, id, x, y, w, h."""
-    prepared = [_prepare(truth, tracks) for truth, tracks in sequences]
-    if not any(sequence["num_gt_dets"] for sequence in prepared):
+    return pool([tally(truth, tracks) for truth, tracks in sequences])
+
+
+def tally(truth: np.ndarray, tracks: np.ndarray) -> Tally:
+    prepared = _prepare(truth, tracks)
+    return [metric.eval_sequence(prepared) for metric in _metrics()]
+
+
+def pool(tallies: list[Tally]) -> dict[str, float]:
+    if not any(clear["CLR_TP"] + clear["CLR_FN"] for _, clear, _ in tallies):
         raise InputError("there are no true boxes to score against")
-    quiet = {"PRINT_CONFIG": False}
     pooled: dict[str, Any] = {}
-    for metric in (HOTA(), CLEAR(dict(quiet)), Identity(dict(quiet))):
-        pooled.update(metric.combine_sequences({n: metric.eval_sequence(one) for n, one in enumerate(prepared)}))
+    for metric, counted in zip(_metrics(), zip(*tallies, strict=True), strict=True):
+        pooled.update(metric.combine_sequences(dict(enumerate(counted))))
     scores = {name: round(100 * float(np.mean(pooled[name])), 2) for name in _PERCENTAGES}
     return scores | {name: int(pooled[key]) for name, key in _COUNTS.items()}
+
+
+def _metrics() -> list[Any]:
+    return [HOTA(), CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False})]
 
 
 def _prepare(truth: np.ndarray, tracks: np.ndarray) -> dict[str, Any]:
@@ -48,6 +62,8 @@ def _prepare(truth: np.ndarray, tracks: np.ndarray) -> dict[str, Any]:
 
 def _renumber(rows: np.ndarray, length: int, what: str) -> list[np.ndarray]:
     """Each frame's rows, with ids that count from 0 without gaps, as TrackEval needs."""
+    if not np.isfinite(rows[:, 2:6]).all():
+        raise InputError(f"a box in frame {rows[~np.isfinite(rows[:, 2:6]).all(1)][0, 0]:.0f} of {what} is not finite")
     keys, counts = np.unique(rows[:, :2], axis=0, return_counts=True)
     if (counts > 1).any():
         frame, repeated = keys[counts.argmax()]

@@ -1,24 +1,31 @@
-"""ROS 2 bags (MCAP and sqlite3) as events, and events as a bag. It needs no ROS."""
+"""Bags as events, and events as a bag. It needs no ROS."""
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.serde import SerdeError
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import Event
+from hdst_tracker_ros.events import SECOND, Event
 from hdst_tracker_ros.io.files import whole_or_absent
 from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS, to_events
 from hdst_tracker_ros.io.serialize import Serialized, serialize, typestore
+from hdst_tracker_ros.io.storage import BagFile
+from hdst_tracker_ros.io.storage.parts import bag_name, find_parts, is_bag
+from hdst_tracker_ros.io.storage.records import Channel
 
-STORAGE_SUFFIXES = (".mcap", ".db3")
+TRUTH = "truth"
+"""An input that is read only when its topic is named: true boxes, with their ids, as a Detection2DArray."""
+_OUR_OUTPUTS = ("/tracked_detections", "/tracks/image", "/tracks/image/compressed")
+_LOG = logging.getLogger(__name__)
 NO_TOPIC = "none"
 _LATCHED = Qos(
     history=QosHistory.KEEP_LAST,
@@ -31,10 +38,6 @@ _LATCHED = Qos(
     liveliness_lease_duration=QosTime(0, 0),
     avoid_ros_namespace_conventions=False,
 )
-
-
-def is_bag(path: Path) -> bool:
-    return (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in (*STORAGE_SUFFIXES, ".bag"))
 
 
 class Bag:
@@ -56,68 +59,97 @@ class Bag:
         if not self.path.exists():
             raise InputError(f"{self.path} does not exist")
         if not is_bag(self.path):
-            raise InputError(f"{self.path} is not a bag: expected a folder with metadata.yaml, a .mcap or a .db3")
-        if self.path.suffix == ".bag" and self.path.is_file():
-            raise InputError(f"{self.path} is a ROS 1 bag; only ROS 2 bags are read")
-        self.name = self.path.resolve().name if self.path.is_dir() else self.path.stem
+            raise InputError(f"{self.path} is not a bag: expected a bag's folder, a .mcap, a .db3 or a .bag")
+        self.name = bag_name(self.path)
         self.files = tuple(self.path.iterdir()) if self.path.is_dir() else (self.path,)
-        self._counts: Counter[tuple[str, str]] = Counter()
-        with self._open() as reader:
-            for connection in reader.connections:
-                self._counts[connection.topic, connection.msgtype] += connection.msgcount
-        chosen = {name: self._choose(name, (topics or {}).get(name)) for name in (*required, *wanted)}
+        parts, self._problems = find_parts(self.path)
+        self._parts = list(map(BagFile.survey, parts))
+        self._counts: Counter[Channel] = sum((part.index.counts for part in self._parts), Counter())
+        for part in self._parts:
+            if not part.is_whole:
+                count = part.index.counts.total()
+                self._problems.append(f"{part.path.name} is cut off or damaged; its first {count} messages are read.")
+        if self._problems and not self._counts:
+            raise InputError(f"{self.path} cannot be read as a bag: it is cut off before its first message, or not one")
+        topics = topics or {}
+        self.truth_topic = self._find((DETECTIONS,), topics[TRUTH]) if topics.get(TRUTH, NO_TOPIC) != NO_TOPIC else None
+        chosen = {name: self._choose(name, topics.get(name)) for name in required}
         for name in required:
             if not chosen[name]:
                 raise InputError(f"{self.path} has no {name} ({' or '.join(INPUTS[name])}); {self._contents()}")
+        chosen |= {name: self._choose(name, topics.get(name)) for name in wanted}
         self.topics = {name: topic for name, topic in chosen.items() if topic}
         """The topic of each input that the bag has."""
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether it lacks its end, and nothing before."""
+        return [part.is_whole for part in self._parts] == [True] * (len(self._parts) - 1) + [False]
+
+    @property
+    def seconds(self) -> float:
+        """From the first message to the last."""
+        held = [part.index for part in self._parts if part.index.counts]
+        return (max(one.end for one in held) - min(one.start for one in held)) / SECOND if held else 0.0
+
     def types(self) -> dict[str, str]:
         """The message type of each input that the bag has."""
-        return {name: kind for name, topic in self.topics.items() for kind in INPUTS[name] if self._counts[topic, kind]}
+        return {name: channel.type for channel, name in self._channels().items()}
 
     def count(self, name: str) -> int:
         """How many messages an input has."""
-        return sum(self._counts[self.topics.get(name, ""), message_type] for message_type in INPUTS[name])
+        return sum(self._counts[channel] for channel, one in self._channels().items() if one == name)
 
-    def messages(self) -> Iterator[Serialized]:
-        """In the order of recording, with the time of recording as the arrival and the input's name as the topic."""
-        read = 0
-        names = {(topic, kind): name for name, topic in self.topics.items() for kind in INPUTS[name]}
-        with self._open() as reader:
-            connections = [one for one in reader.connections if (one.topic, one.msgtype) in names]
-            for connection, arrival, data in reader.messages(connections) if connections else ():
-                yield Serialized(names[connection.topic, connection.msgtype], connection.msgtype, data, arrival)
-                read += 1
-        if read < (listed := sum(map(self.count, self.topics))):
-            raise InputError(
-                f"{self.path} lists {listed} messages on these topics, but {read} could be read; "
-                "run `ros2 bag reindex` on it, or name its .mcap or .db3 file"
-            )
+    def messages(self, say: Callable[[str], object] = _LOG.warning) -> Iterator[Serialized]:
+        """In the order of recording, with the time of recording as the arrival and the input's name as the topic.
 
-    def events(self) -> Iterator[Event]:
-        for name, kind, data, arrival in self.messages():
+        `say` is told of damage, past which nothing in that file is read.
+        """
+        for problem in self._problems:
+            say(problem)
+        return self._read(self._channels(), say)
+
+    def truth_messages(self) -> Iterator[Serialized]:
+        return self._read({Channel(self.truth_topic or "", DETECTIONS): TRUTH}, lambda problem: None)
+
+    def events(self, say: Callable[[str], object] = _LOG.warning) -> Iterator[Event]:
+        for name, kind, data, arrival in self.messages(say):
             try:
-                yield from to_events(
+                events = to_events(
                     kind, data if kind == DETECTIONS else typestore().deserialize_cdr(data, kind), arrival
                 )
             except (InputError, SerdeError) as error:
-                raise InputError(
-                    f"{self.path} has a message on {self.topics[name]} that cannot be read: {error}"
-                ) from None
+                problem = f"a message on {self.topics[name]} that cannot be read"
+                if all(part.is_whole for part in self._parts):
+                    raise InputError(f"{self.path} has {problem}: {error}") from None
+                say(f"The bag ends at {problem}.")  # A power loss can leave zeros inside the last messages.
+                return
+            yield from events
+
+    def _channels(self) -> dict[Channel, str]:
+        channels = {Channel(topic, kind): name for name, topic in self.topics.items() for kind in INPUTS[name]}
+        return {channel: name for channel, name in channels.items() if self._counts[channel]}
+
+    def _read(self, names: Mapping[Channel, str], say: Callable[[str], object]) -> Iterator[Serialized]:
+        for part in self._parts:
+            for channel, arrival, data in part.records(set(names), say):
+                yield Serialized(names[channel], channel.type, data, arrival)
+
+    def _topics_of(self, kinds: Collection[str]) -> list[str]:
+        return sorted({topic for topic, kind in self._counts if kind in kinds})
+
+    def _find(self, kinds: Collection[str], asked: str) -> str:
+        for topic in self._topics_of(kinds):
+            if topic.lstrip("/") == asked.lstrip("/"):
+                return topic
+        raise InputError(f"{self.path} has no {' or '.join(kinds)} on {asked}; {self._contents()}")
 
     def _choose(self, name: str, asked: str | None) -> str | None:
-        if asked == NO_TOPIC:
-            return None
-        found = sorted({topic for (topic, kind), count in self._counts.items() if count and kind in INPUTS[name]})
         if asked is not None:
-            if match := [topic for topic in found if topic.lstrip("/") == asked.lstrip("/")]:
-                return match[0]
-            raise InputError(f"{self.path} has no {' or '.join(INPUTS[name])} on {asked}; {self._contents()}")
+            return None if asked == NO_TOPIC else self._find(INPUTS[name], asked)
         # /tf has the type of /tf_static, and a recorded flight has our own outputs in it.
-        if name == "tf_static":
-            found = [topic for topic in found if topic.endswith("tf_static")]
-        found = [topic for topic in found if not topic.endswith(("/tracked_detections", "/tracks/image"))]
+        found = [topic for topic in self._topics_of(INPUTS[name]) if name != "tf_static" or topic.endswith(name)]
+        found = [topic for topic in found if not topic.endswith(_OUR_OUTPUTS) and topic != self.truth_topic]
         if len(found) > 1:
             raise InputError(
                 f"{self.path} has several topics for {name}: {', '.join(found)}; "
@@ -128,14 +160,6 @@ class Bag:
     def _contents(self) -> str:
         held = [f"{topic} ({count} {kind})" for (topic, kind), count in sorted(self._counts.items()) if count]
         return f"it holds {', '.join(held) or 'no messages'}"
-
-    @contextmanager
-    def _open(self) -> Iterator[Reader]:
-        try:
-            with Reader(self.path) as reader:
-                yield reader
-        except Exception as error:  # Damage surfaces from sqlite, zstd, lz4 and struct as well as from rosbags.
-            raise InputError(f"{self.path} cannot be read as a bag: {error}") from error
 
 
 def write_bag(
@@ -148,17 +172,30 @@ def write_bag(
     path = Path(path)
     if path.exists():
         raise InputError(f"{path} exists already; remove it or write somewhere else")
-    connections: dict[str, Any] = {}
     counts: Counter[str] = Counter()
-    plugin = StoragePlugin[storage.upper()]
-    with whole_or_absent(path) as scratch, Writer(scratch, version=8, storage_plugin=plugin) as writer:
+    with whole_or_absent(path) as scratch, recorder(scratch, storage) as record:
         for message in serialize(events, image_format):
-            topic = f"/{message.topic}"
-            if topic not in connections:
-                qos = [_LATCHED] if topic == "/tf_static" else []
-                connections[topic] = writer.add_connection(
-                    topic, message.type, typestore=typestore(), offered_qos_profiles=qos
-                )
-            writer.write(connections[topic], message.arrival, message.data)
-            counts[topic] += 1
+            record(message)
+            counts[f"/{message.topic}"] += 1
     return counts
+
+
+@contextmanager
+def recorder(folder: Path, storage: str = "mcap", compress: bool = False) -> Iterator[Callable[[Serialized], None]]:
+    """A function that records one message in a new bag."""
+    connections: dict[str, Any] = {}
+
+    def record(message: Serialized) -> None:
+        topic = f"/{message.topic}"
+        if topic not in connections:
+            qos = [_LATCHED] if topic == "/tf_static" else []
+            connections[topic] = writer.add_connection(
+                topic, message.type, typestore=typestore(), offered_qos_profiles=qos
+            )
+        writer.write(connections[topic], message.arrival, message.data)
+
+    writer = Writer(folder, version=8, storage_plugin=StoragePlugin[storage.upper()])
+    if compress:
+        writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with writer:
+        yield record

@@ -93,6 +93,8 @@ def _read_calibration(path: Path, stamp: int) -> list[Event]:
         if "T_BS" not in fields:
             return [info]
         imu_from_camera = np.array(fields["T_BS"]["data"], dtype=float).reshape(4, 4)
+        if not (np.abs(imu_from_camera) < 1e3).all() or abs(np.linalg.det(imu_from_camera[:3, :3]) - 1) > 0.01:
+            raise ValueError("T_BS is not a rotation and a translation")
         mounting = StaticTransformEvent(
             stamp=stamp,
             arrival=stamp,
@@ -104,5 +106,5 @@ def _read_calibration(path: Path, stamp: int) -> list[Event]:
         return [info, mounting]
     except KeyError as error:
         raise InputError(f"{path} has no {error}") from None
-    except (yaml.YAMLError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not a EuRoC camera calibration: {error}") from None

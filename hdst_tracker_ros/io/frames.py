@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -11,24 +11,28 @@ import cv2
 import numpy as np
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.files import in_numeric_order
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".ts"}
 USUAL_FRAME_RATE = 30.0
 
 
 def image_files(folder: Path) -> list[Path]:
-    """In the order of the numbers in their names, so that 2 comes before 10."""
     files = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    return sorted(files, key=lambda p: ([int(number) for number in re.findall(r"\d+", p.stem)], p.name))
+    return in_numeric_order(files)
 
 
 def is_video(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def is_image_folder(path: Path) -> bool:
+    return path.is_dir() and bool(image_files(path))
+
+
 def first_with_frames(*paths: Path) -> Path | None:
-    return next((path for path in paths if path.is_file() or (path.is_dir() and image_files(path))), None)
+    return next((path for path in paths if path.is_file() or is_image_folder(path)), None)
 
 
 def read_frames(path: Path, length: int | None = None, skipped: int = 0) -> Iterator[np.ndarray]:
@@ -51,6 +55,12 @@ def count_and_rate(path: Path, expected: int | None = None) -> tuple[int, float 
     if count != expected:  # The container's count is an estimate.
         count = sum(iter(video.grab, False))
     return count, rate
+
+
+def frame_size(path: Path) -> tuple[int, int]:
+    """The width and height of the first frame."""
+    height, width = next(read_frames(path, 1)).shape[:2]
+    return width, height
 
 
 def _read_image(file: Path) -> np.ndarray:
@@ -76,17 +86,29 @@ def _open_video(path: Path) -> cv2.VideoCapture:
     return video
 
 
-def write_video(path: Path, frames: Iterable[np.ndarray], frame_rate: float) -> None:
+class VideoWriter:
     """An MPEG-4 video of BGR frames, all brought to the size of the first."""
-    video = None
-    try:
+
+    def __init__(self, path: Path, frame_rate: float) -> None:
+        self._path, self._frame_rate = path, frame_rate
+        self._video: cv2.VideoWriter | None = None
+
+    def write(self, frame: np.ndarray) -> None:
+        if self._video is None:
+            self._size = width, height = frame.shape[1], frame.shape[0]
+            self._video = cv2.VideoWriter(
+                str(self._path), cv2.VideoWriter.fourcc(*"mp4v"), self._frame_rate, self._size
+            )
+            if not self._video.isOpened():
+                raise InputError(f"OpenCV cannot write a {width}x{height} video to {self._path}")
+        self._video.write(cv2.resize(frame, self._size))
+
+    def close(self) -> None:
+        if self._video is not None:
+            self._video.release()
+
+
+def write_video(path: Path, frames: Iterable[np.ndarray], frame_rate: float) -> None:
+    with closing(VideoWriter(path, frame_rate)) as video:
         for frame in frames:
-            if video is None:
-                size = frame.shape[1], frame.shape[0]
-                video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), frame_rate, size)
-                if not video.isOpened():
-                    raise InputError(f"OpenCV cannot write a {size[0]}x{size[1]} video to {path}")
-            video.write(cv2.resize(frame, size))
-    finally:
-        if video is not None:
-            video.release()
+            video.write(frame)

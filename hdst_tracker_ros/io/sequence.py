@@ -1,10 +1,10 @@
-"""Sequences on disk, in the MOTChallenge and VisDrone-MOT layouts."""
+"""Sequences on disk, in the MOTChallenge, VisDrone-MOT and UAVDT layouts."""
 
 from __future__ import annotations
 
 import configparser
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
 
@@ -14,8 +14,15 @@ from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, nanoseconds
 from hdst_tracker_ros.io.files import positive, read_text
-from hdst_tracker_ros.io.frames import USUAL_FRAME_RATE, count_and_rate, first_with_frames, image_files, read_frames
-from hdst_tracker_ros.io.rows import as_detections, read_rows
+from hdst_tracker_ros.io.frames import (
+    USUAL_FRAME_RATE,
+    count_and_rate,
+    first_with_frames,
+    frame_size,
+    image_files,
+    read_frames,
+)
+from hdst_tracker_ros.io.rows import NO_CLASS, as_detections, read_rows
 
 MOST_FRAMES = 10_000_000
 VISDRONE_IGNORED_CATEGORIES = (0, 11)
@@ -36,10 +43,16 @@ class Sequence:
     """A video or a folder of images."""
     files: tuple[Path, ...] = ()
     """What it was read from, and no output may replace."""
+    ignored: np.ndarray = field(default_factory=lambda: np.empty((0, 8)))
+    """The labelled rows that `truth` leaves out."""
+    skipped: int = 0
+    """How many of `frames` come before this sequence's first."""
+    first_box: np.ndarray | None = None
+    """The only label of a single-object test sequence."""
 
     def images(self) -> Iterator[np.ndarray] | None:
         """Exactly `length` BGR frames, or None when the sequence has no frames."""
-        return None if self.frames is None else read_frames(self.frames, self.length)
+        return None if self.frames is None else read_frames(self.frames, self.length, self.skipped)
 
     def detected(self, with_images: bool = True) -> Iterator[tuple[Detections, np.ndarray | None]]:
         """Each frame's detections, and its image if there is one."""
@@ -52,7 +65,8 @@ class Sequence:
 
     def events(self, with_images: bool = True) -> Iterator[Event]:
         """The sequence as an uncalibrated camera and a detector without delay would send it."""
-        frames = self.detected(with_images)
+        frames: Iterable[tuple[Detections | None, np.ndarray | None]]
+        frames = zip(repeat(None), self.images() or ()) if self.detections is None else self.detected(with_images)
         if self.image_size is not None:
             yield CameraInfoEvent(
                 stamp=SECOND, arrival=SECOND, frame_id="camera", size=self.image_size, k=np.zeros((3, 3))
@@ -61,7 +75,8 @@ class Sequence:
             stamp = SECOND + nanoseconds(index / self.frame_rate)  # A stamp of 0 would mean "not stamped".
             if image is not None:
                 yield ImageEvent.from_pixels(image, stamp=stamp, arrival=stamp, frame_id="camera")
-            yield DetectionsEvent(stamp=stamp, arrival=stamp, frame_id="camera", detections=detections)
+            if detections is not None:
+                yield DetectionsEvent(stamp=stamp, arrival=stamp, frame_id="camera", detections=detections)
 
 
 def by_frame(rows: np.ndarray, length: int) -> list[np.ndarray]:
@@ -70,28 +85,37 @@ def by_frame(rows: np.ndarray, length: int) -> list[np.ndarray]:
     return [rows[start:stop] for start, stop in zip(starts[:-1], starts[1:], strict=True)]
 
 
+def is_motchallenge(path: Path) -> bool:
+    return any((path / name).is_file() for name in (_INFO, _DETECTIONS, _TRUTH))
+
+
 def is_sequence(path: Path) -> bool:
-    """Whether this is one MOTChallenge folder, or the root of a VisDrone-MOT set."""
-    return any((path / name).is_file() for name in (_INFO, _DETECTIONS, _TRUTH)) or bool(_annotations(path))
+    """Whether this is one MOTChallenge folder, or the root or one label file of a VisDrone-MOT or UAVDT set."""
+    return is_motchallenge(path) or bool(label_files(path))
+
+
+def label_files(path: Path) -> list[Path]:
+    """Those of a set that keeps its labels apart from its frames."""
+    if path.is_file():
+        return [path] if path.absolute() in label_files(path.absolute().parent.parent) else []
+    patterns = ("annotations/[!.]*.txt", "GT/[!.]*_gt.txt", "UAV-benchmark-MOTD*/GT/[!.]*_gt.txt")
+    files = (file for pattern in patterns for file in path.glob(pattern))
+    return sorted(file for file in files if not file.stem.endswith("_clean"))  # VisDrone's toolkit leaves those behind.
 
 
 def find_sequences(path: Path | str, frame_rate: float = USUAL_FRAME_RATE) -> list[Sequence]:
-    """The sequences in a folder or one level below it. `frame_rate` is for those that do not state theirs."""
+    """The sequences at a path or one level below it. `frame_rate` is for those that do not state theirs."""
     path = Path(path)
+    if labels := label_files(path):
+        return [_labelled_apart(file, frame_rate) for file in labels]
     if not path.is_dir():
         raise InputError(f"{path} is not a folder" if path.exists() else f"{path} does not exist")
-    if annotations := _annotations(path):
-        return [_visdrone(file, frame_rate) for file in annotations]
     if is_sequence(path):
         return [_motchallenge(path, frame_rate)]
     found = [one for child in sorted(path.iterdir()) if is_sequence(child) for one in find_sequences(child, frame_rate)]
     if not found:
         raise InputError(f"{path} holds no sequence: expected {_DETECTIONS}, {_TRUTH} or annotations/NAME.txt")
     return found
-
-
-def _annotations(path: Path) -> list[Path]:
-    return sorted(path.glob("annotations/[!.]*.txt"))
 
 
 def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
@@ -111,27 +135,34 @@ def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
         name=folder.resolve().name,
         frame_rate=number("frameRate") or video_rate or frame_rate,
         length=_checked_length(folder, stated or count or last, last),
-        image_size=(int(width), int(height)) if width and height else _size(frames),
+        image_size=(int(width), int(height)) if width and height else frame_size(frames) if frames else None,
         detections=detections,
         truth=None if truth is None else truth[truth[:, 6] != 0],
+        ignored=np.empty((0, 8)) if truth is None else truth[truth[:, 6] == 0],
         frames=frames,
         files=(*files, frames) if frames else files,
     )
 
 
-def _visdrone(annotations: Path, frame_rate: float) -> Sequence:
-    rows = read_rows(annotations)
-    frames = first_with_frames(annotations.parent.parent / "sequences" / annotations.stem)
+def _labelled_apart(labels: Path, frame_rate: float) -> Sequence:
+    rows, root, name = read_rows(labels), labels.absolute().parent.parent, labels.stem
+    if labels.absolute().parent.name == "GT":
+        name = name.removesuffix("_gt")
+        rows[:, 7] = NO_CLASS  # UAVDT says there whether the object is in view.
+    folders = (root / "sequences", root / "UAV-benchmark-M", root.parent / "UAV-benchmark-M")
+    frames = first_with_frames(*(folder / name for folder in folders))
     last = int(rows[-1, 0]) if len(rows) else 0
+    is_object = (rows[:, 6] != 0) & ~np.isin(rows[:, 7], VISDRONE_IGNORED_CATEGORIES)
     return Sequence(
-        name=annotations.stem,
+        name=name,
         frame_rate=frame_rate,
-        length=_checked_length(annotations, len(image_files(frames)) if frames else last, last),
-        image_size=_size(frames),
+        length=_checked_length(labels, len(image_files(frames)) if frames else last, last),
+        image_size=frame_size(frames) if frames else None,
         detections=None,
-        truth=rows[(rows[:, 6] != 0) & ~np.isin(rows[:, 7], VISDRONE_IGNORED_CATEGORIES)],
+        truth=rows[is_object],
+        ignored=rows[~is_object],
         frames=frames,
-        files=(annotations,),
+        files=(labels,),
     )
 
 
@@ -139,21 +170,14 @@ def _read_info(path: Path) -> dict[str, str]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
         parser.read_string("\n".join(line.strip() for line in read_text(path).splitlines()))
-        return dict(parser.items("Sequence"))
-    except configparser.Error as error:
-        raise InputError(f"{path} needs a [Sequence] section of key=value lines: {error}") from None
+        return next(dict(parser.items(name)) for name in parser.sections() if name.strip().lower() == "sequence")
+    except (configparser.Error, StopIteration) as error:
+        raise InputError(f"{path} needs a [Sequence] section of key=value lines. {error}") from None
 
 
 def _checked_length(path: Path, length: int, last_frame: int) -> int:
     if last_frame > length:
-        raise InputError(f"{path} has boxes in frame {last_frame}, but only {length} frames")
+        raise InputError(f"{path} has boxes in frame {last_frame:.9g}, but only {length:.9g} frames")
     if not 0 < length <= MOST_FRAMES:
-        raise InputError(f"{path} has {length} frames; a sequence has from 1 to {MOST_FRAMES}")
+        raise InputError(f"{path} has {length:.9g} frames; a sequence has from 1 to {MOST_FRAMES}")
     return length
-
-
-def _size(frames: Path | None) -> tuple[int, int] | None:
-    if frames is None:
-        return None
-    height, width = next(read_frames(frames, 1)).shape[:2]
-    return width, height

@@ -11,12 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.io.files import positive, read_text
-from hdst_tracker_ros.io.frames import USUAL_FRAME_RATE, count_and_rate, first_with_frames, is_video, read_frames
+from hdst_tracker_ros.io.files import positive, read_text, search
+from hdst_tracker_ros.io.frames import (
+    USUAL_FRAME_RATE,
+    count_and_rate,
+    first_with_frames,
+    is_image_folder,
+    is_video,
+    read_frames,
+)
 from hdst_tracker_ros.io.target_rows import read_boxes
 
 _ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
-_DEEPEST = 3
+_LABELS = re.compile(r"groundtruth(_rect)?(\.\d+)?\.txt", re.IGNORECASE)
 # The OTB sequences that hold more frames than boxes, by name and count of boxes: the frames before the first box.
 _OTB_PARTLY_LABELLED = {
     ("David", 471): 299,
@@ -55,46 +62,44 @@ def find_target_sequences(path: Path | str, frame_rate: float = USUAL_FRAME_RATE
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if not (found := list(_search(path, frame_rate, _DEEPEST))):
+    if not (places := list(search(path, is_target_sequence)) or [path] * is_image_folder(path)):
         raise InputError(f"{path} holds no single-object sequence: expected a video, or a folder of images")
-    return found
+    return [sequence for place in places for sequence in _open(place, frame_rate)]
 
 
-def _search(path: Path, frame_rate: float, depth: int) -> Iterator[TargetSequence]:
-    if not path.is_dir():
-        if is_video(path):
-            yield _labelled(path.stem, path, None, frame_rate)
-    elif pairs := _labels_and_frames(path):
-        for labels, frames in pairs:
-            yield from _set_apart(labels, frames, frame_rate)
-    elif found := _in_one_folder(path, frame_rate, is_top=depth == _DEEPEST):
-        yield from found
-    elif depth:
-        for child in sorted(path.glob("[!.]*")):
-            yield from _search(child, frame_rate, depth - 1)
+def is_target_sequence(path: Path) -> bool:
+    """Whether this is a video, one sequence's folder, or the root of a set that keeps its labels apart."""
+    return is_video(path) or (path.is_dir() and bool(_labels_and_frames(path) or _labels(path) or _frames(path)))
 
 
-def _in_one_folder(folder: Path, frame_rate: float, is_top: bool) -> list[TargetSequence]:
-    labels = sorted(
-        file for file in folder.glob("*.*") if re.fullmatch(r"(?i)groundtruth(_rect)?(\.\d+)?\.txt", file.name)
-    )
+def _open(path: Path, frame_rate: float) -> list[TargetSequence]:
+    if path.is_file():
+        return [_labelled(path.stem, path, None, frame_rate)]
+    if pairs := _labels_and_frames(path):
+        return [sequence for labels, frames in pairs for sequence in _set_apart(labels, frames, frame_rate)]
+    if (frames := _frames(path) or first_with_frames(path)) is None:
+        raise InputError(f"{path} has labels but no frames: expected video.mp4, img/ or images")
+    name, labels, frame_rate = path.resolve().name, _labels(path), _stated_rate(path) or frame_rate
     labels = [file for file in labels if len(labels) == 1 or read_text(file).strip()]  # OTB's Human4 has an empty one.
-    loose = [folder] if labels or is_top else []
-    frames = first_with_frames(folder / "video.mp4", folder / "img", folder / "img1", *loose)
-    if frames is None:
-        if labels:
-            raise InputError(f"{folder} has {labels[0].name} but no frames: expected video.mp4, img/ or images")
-        return []
-    name, frame_rate = folder.resolve().name, _stated_rate(folder) or frame_rate
     if len(labels) < 2:
         return [_labelled(name, frames, labels[0] if labels else None, frame_rate)]
     return [_labelled(f"{name}.{n}", frames, file, frame_rate) for n, file in enumerate(labels, 1)]
+
+
+def _labels(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if _LABELS.fullmatch(file.name))
+
+
+def _frames(folder: Path) -> Path | None:
+    return first_with_frames(folder / "video.mp4", folder / "img", folder / "img1")
 
 
 def _labelled(name: str, frames: Path, labels: Path | None, frame_rate: float) -> TargetSequence:
     truth = None if labels is None else read_boxes(labels)
     count, own_rate = count_and_rate(frames, expected=None if truth is None else len(truth))
     frame_rate = own_rate or frame_rate
+    if not count:
+        raise InputError(f"{frames} has no frames that OpenCV can read")
     if labels is None or truth is None:
         return TargetSequence(name, frame_rate, count, None, frames, files=(frames,))
     if len(truth) == 1 and count > 1:

@@ -1,0 +1,57 @@
+"""Tables of numbers in text, as programs and spreadsheets save them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.files import read_text
+
+_CORNER = r"(b+(ox)?_|top_?left_|tl_?)?"
+BOX_HEADER = rf"{_CORNER}(x|x1|x_?min|left) {_CORNER}(y|y1|y_?min|top) \w*(w|width) \w*(h|height)"
+_PADDING = ",; \t\xa0\"'"
+_STARTS_WITH_NUMBER = re.compile(r"(?i)([-+\u2212]?\.?\d[\d.e+-]*|nan)([\"',;|\s]|$)")
+
+
+def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float]], list[float]]) -> list[list[float]]:
+    """Each row's numbers, through `parse`, which refuses a row with ValueError.
+
+    Empty rows, comments and titles are skipped. A header is skipped only if it matches the pattern `header`: one
+    that says x1, y1, x2, y2 must not be read as x, y, w, h.
+    """
+    rows: list[list[float]] = []
+    columns, title = 0, False
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        text = line.strip(_PADDING)
+        if not text or text.startswith("#"):
+            continue
+        try:
+            if not rows and not _STARTS_WITH_NUMBER.match(text):
+                title = not _is_header(text, header)
+                continue
+            delimiter = next((mark for mark in ";\t|," if mark in text), None)
+            fields = line.strip().rstrip(_PADDING).split(delimiter)
+            columns = columns or len(fields)
+            if len(fields) != columns:
+                raise ValueError(f"{len(fields)} columns where the first row has {columns}")
+            rows.append(parse([float(field.strip("\"' ")) for field in fields]))
+        except ValueError as error:
+            cause = "not a number (write decimals with a point)" if "convert" in str(error) else error
+            raise InputError(f"{path} line {number}: {cause}; expected {layout}, got {line[:60]!r}") from None
+    if title and not rows:
+        raise InputError(f"{path} has text but no rows of {layout}")
+    return rows
+
+
+def _is_header(text: str, header: str) -> bool:
+    """False for a title."""
+    cells = re.split(r"[,;\t|]", text)
+    names = cells if len(cells) > 1 else text.split()
+    words = " ".join(re.sub(r"\W+", "_", re.sub(r"[(\[].*", "", name).strip(_PADDING + "<>")) for name in names)
+    if re.match(rf"(?i){header}\b", words):
+        return True
+    if len(cells) >= 4 or (len(names) >= 4 and re.search(r"(?i)\b(c?x\w*|left)\b", text)):
+        raise ValueError("these are neither numbers nor the names of the columns in their order")
+    return False
