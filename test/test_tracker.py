@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -157,6 +157,7 @@ FRAMES = st.tuples(
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(st.lists(FRAMES, max_size=10), st.sampled_from([None, SIZE, (1, 1)]))
+@example([(np.full((1, 5), 9e5), 1e-6, 1), (np.ones((3, 5)), 1e-6, 4)], None)
 def test_any_boxes_give_finite_tracks_with_unique_ids_that_end_once(frames, size):
     tracker, time, ended = HdstTracker(), 0.0, set()
     for rows, step, repeats in frames:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.model_folder import DESCRIPTION, MODELS, describe, read_description
 
-SHIPPED = Path(__file__).resolve().parents[1] / "models" / "hdst"
-FORMAT = 1
-DESCRIPTION = "model.json"
+SHIPPED = MODELS / "hdst"
 
 
 @dataclass(frozen=True)
@@ -37,19 +34,11 @@ class Architecture:
     """The paper's C3."""
 
     def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "architecture": asdict(self)}, indent=2) + "\n")
+        (folder / DESCRIPTION).write_text(describe(self))
 
     @classmethod
     def load(cls, folder: Path) -> Architecture:
-        path = folder / DESCRIPTION
-        try:
-            stored = json.loads(path.read_text())
-            version, fields = stored["format"], stored["architecture"]
-            if version == FORMAT:
-                return cls(**{**fields, "crop": tuple(fields["crop"])})
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder} is not a model written by `hdst train hdst`: {error}") from error
-        raise InputError(f"{path} has format {version}, and this release reads format {FORMAT}")
+        return read_description(folder, "hdst", lambda fields: cls(**fields | {"crop": tuple(fields["crop"])}))
 
 
 PRESETS = {

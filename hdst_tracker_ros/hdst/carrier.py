@@ -13,6 +13,8 @@ VOTERS, WITNESSES = 32, 24
 EDGE, FARTHEST = 0.95, 4.0
 """In half-images from the centre: where a track begins to leave the view, and where it is given up."""
 LARGEST_LOG_AREA = 28.0
+FINEST = 1e-4
+"""No place is known to less than this share of the view. A stray, far box would otherwise make the fit singular."""
 
 
 class Carrier:
@@ -33,8 +35,8 @@ class Carrier:
             self._extent = tuple(np.maximum(self._extent, (boxes[:, :2] + boxes[:, 2:]).max(axis=0)))
         before, own = places(state), state[BOX_VARIANCE] + state[NOISE] + 4e-4
         areas = np.exp(state[2] + state[3])
-        self._own_variances = (own[0] + own[1]) * (0.5 * areas) + 0.25
         size = frame.image_size or self._extent
+        self._own_variances = (own[0] + own[1]) * (0.5 * areas) + max(0.5, FINEST * max(size)) ** 2
         self._half = np.array(size, dtype=np.float32)[:, None] / 2
         self._sensed = frame.flow is not None or (frame.turn is not None and self._motion.trusts_gyro)
         moved = self._motion.begin(before, dt, size, frame.turn, frame.flow)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from hdst_tracker_ros.config import HdstConfig, InferenceConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.frames import check_time, size_of
 from hdst_tracker_ros.hdst.architecture import SHIPPED
 from hdst_tracker_ros.hdst.core import Core
 from hdst_tracker_ros.hdst.frame import Frame
@@ -77,12 +77,9 @@ class HdstTracker:
             image_size: width and height, where there is no image. It tells when an object leaves the view.
             turn: maps (n, 2) pixels of the last frame to this one, by a gyro's rotation.
         """
-        if not math.isfinite(time) or (self._core.time is not None and time <= self._core.time):
-            raise InputError(f"time must be finite and rise, but {time} follows {self._core.time}; reset() to go back")
+        check_time(time, self._core.time)
         if image is not None:
-            if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or image.ndim < 2 or not image.size:
-                raise InputError(f"image must be BGR or grey uint8, not {image.dtype} of shape {image.shape}")
-            image_size = image.shape[1], image.shape[0]
+            image_size = size_of(image)
         if image_size is not None and not (len(image_size) == 2 and min(image_size) >= 1):
             raise InputError(f"image_size must be a width and a height in pixels, not {image_size}")
         detections = self._accept(Detections.from_arrays(boxes, scores, classes), image_size)
