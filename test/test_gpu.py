@@ -19,6 +19,8 @@ try:
 except (OSError, InputError) as error:
     pytest.skip(f"there is no GPU: {error}", allow_module_level=True)
 
+from hdst_tracker_ros.inference import parity  # noqa: E402  It needs onnx.
+
 NETWORKS = sorted(Path(hdst_tracker_ros.__file__).with_name("models").rglob("*.onnx"))
 every_network = pytest.mark.parametrize("path", NETWORKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 needs_tensorrt = pytest.mark.skipif(not tensorrt.is_installed(), reason="TensorRT is not installed")
@@ -41,8 +43,7 @@ def start(path, engines, **values):
 
 
 def mismatch(network, path):
-    plain = Network(path)
-    return samples.mismatch(lambda call: network(**call), lambda call: plain(**call), samples.load(path))
+    return parity.mismatch(lambda call: network(**call), path, samples.load(path))
 
 
 @pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="nvidia-smi is not installed")
@@ -57,7 +58,7 @@ def test_the_gpu_in_an_engines_key_is_one_that_the_driver_lists():
 def test_auto_takes_the_best_installed_back_end(path, engines):
     network = start(path, engines)
     assert network.backend == ("tensorrt" if tensorrt.is_installed() else "cuda" if runtime.has_cuda() else "cpu")
-    assert mismatch(network, path) < samples.TOLERANCES[network.precision]
+    assert mismatch(network, path) < parity.TOLERANCES[network.precision]
 
 
 @every_network
@@ -66,7 +67,7 @@ def test_each_network_matches_the_cpu_and_starts_again_without_a_build(path, eng
     start(path, engines, backend=backend, precision=precision)
     caplog.clear()
     network = start(path, engines, backend=backend, precision=precision)
-    assert mismatch(network, path) < samples.TOLERANCES[precision]
+    assert mismatch(network, path) < parity.TOLERANCES[precision]
     assert network.backend == backend
     assert not [one for one in caplog.records if one.name.startswith("hdst") and one.levelno >= logging.WARNING]
 

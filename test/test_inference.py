@@ -22,6 +22,7 @@ from hdst_tracker_ros.inference.shapes import Shapes
 
 onnx = pytest.importorskip("onnx")
 
+from hdst_tracker_ros.inference.parity import TOLERANCES, mismatch  # noqa: E402
 from hdst_tracker_ros.inference.precision import PRODUCTS, converted  # noqa: E402
 
 MODELS = Path(hdst_tracker_ros.__file__).with_name("models")
@@ -65,7 +66,7 @@ def test_each_graph_is_one_that_tensorrt_imports_and_matches_the_plain_file(path
         assert {name for name in node.input[CONSTANT_INPUTS.get(node.op_type, 99) :][:1] if name} <= set(weights)
         if node.op_type == "QuantizeLinear":
             assert (weights[node.input[1]] > 0).all() and not weights[node.input[2]].any()
-    assert samples.mismatch(on_cpu(written), on_cpu(path), calls) < samples.TOLERANCES[precision]
+    assert mismatch(on_cpu(written), path, calls) < TOLERANCES[precision]
 
 
 @every_network
@@ -75,7 +76,29 @@ def test_fp16_holds_in_true_half_arithmetic(path):
 
     calls = samples.load(path)[-1:]
     evaluator = ReferenceEvaluator(converted(path, "fp16", calls))
-    assert samples.mismatch(lambda call: evaluator.run(None, call), on_cpu(path), calls) < samples.TOLERANCES["fp16"]
+    assert mismatch(lambda call: evaluator.run(None, call), path, calls) < TOLERANCES["fp16"]
+
+
+def test_the_check_forgives_reordered_anchors_and_nothing_else():
+    path = MODELS / "anchorformer/nano/backbone.onnx"
+    calls, plain = samples.load(path), on_cpu(path)
+
+    def spoilt(change):
+        return mismatch(lambda call: [change(output) for output in plain(call)], path, calls)
+
+    assert spoilt(lambda anchors: anchors[:, ::-1]) == 0
+    assert spoilt(lambda anchors: anchors * 1.02) > TOLERANCES["fp16"]
+    assert spoilt(lambda anchors: anchors[:, :1] + 0 * anchors) > TOLERANCES["int8"]
+
+
+@pytest.mark.parametrize("size", ["nano", "small"])
+def test_int8_cpu_quantises_the_encoder_and_runs_only_there(gpu, size):
+    path = MODELS / "anchorformer" / size / "backbone.onnx"
+    network = Network(path, gpu.config(precision="int8_cpu"))
+    assert (network.backend, network.precision) == ("cpu", "int8_cpu")
+    assert 1e-3 < mismatch(lambda call: network(**call), path, samples.load(path)) < TOLERANCES["int8_cpu"]
+    with pytest.raises(InputError, match="cannot run on backend tensorrt"):
+        Network(path, gpu.config(backend="tensorrt", precision="int8_cpu"))
 
 
 def test_int8_takes_heads_and_mlps_and_leaves_attention_and_backbones_in_fp16():
@@ -286,7 +309,7 @@ def test_export_makes_onnx_samples_and_engines_from_the_weights(gpu, tmp_path, s
     assert main(["export", str(folder), "--set", f"engine_cache={gpu.folder}"]) == 0
     networks = sorted(shipped.glob("*.onnx"))
     for path in networks:
-        assert samples.mismatch(on_cpu(folder / path.name), on_cpu(path), samples.load(folder / path.name)) < 0.01
+        assert mismatch(on_cpu(folder / path.name), path, samples.load(folder / path.name)) < 0.01
     assert len(list(gpu.folder.iterdir())) == len(networks)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from hdst_tracker_ros.cli._options import add_parameter_options, config_from
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.model_folder import WEIGHTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _write_onnx(folder: Path) -> str:
     """Gives the tracker that the model is for."""
-    if not (weights := folder / "weights.safetensors").is_file():
+    if not (weights := folder / WEIGHTS).is_file():
         raise InputError(f"{folder} is not a model written by `hdst train`: it has no {weights.name}")
     from safetensors import SafetensorError, safe_open
 

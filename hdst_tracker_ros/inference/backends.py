@@ -19,7 +19,11 @@ PLAIN = ("cpu", "fp32")
 def choices(config: InferenceConfig) -> list[tuple[str, str]]:
     """The back ends and precisions to try, best first."""
     backends = [config.backend]
-    if config.backend == "auto":
+    if config.precision == "int8_cpu":
+        if config.backend not in ("auto", "cpu"):
+            raise InputError(f"precision int8_cpu cannot run on backend {config.backend}; use int8")
+        backends = ["cpu"]
+    elif config.backend == "auto":
         backends = ["tensorrt"] * tensorrt.is_installed() + ["cuda"] * runtime.has_cuda() + ["cpu"]
     if config.precision != "auto":
         return [(backend, config.precision) for backend in backends]
@@ -33,13 +37,14 @@ def start(
     if backend == "cuda" and not runtime.has_cuda():
         raise InputError("it needs onnxruntime-gpu in place of onnxruntime")
     platform = tensorrt.platform() if backend == "tensorrt" else None
-    from hdst_tracker_ros.inference.precision import converted  # The onnx package is an extra.
+    from hdst_tracker_ros.inference.parity import TOLERANCES, mismatch  # These two need onnx, which is an extra.
+    from hdst_tracker_ros.inference.precision import converted
 
     calls = samples.load(path)
     model = converted(path, precision, calls)
 
     def proven(run: Run) -> Run:
-        error, allowed = samples.mismatch(run, runtime.as_function(plain), calls), samples.TOLERANCES[precision]
+        error, allowed = mismatch(run, path, calls), TOLERANCES[precision]
         if error > allowed:
             raise InputError(f"its outputs are {error:.1%} off those of fp32 on the CPU, and {allowed:.0%} is allowed")
         return run

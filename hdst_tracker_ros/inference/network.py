@@ -39,7 +39,7 @@ class Network:
             session = runtime.open_session(path)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise InputError(f"cannot load the network {path}: {_cause(error)}") from error
-        self._path, self._inputs = path, [tensor.name for tensor in session.get_inputs()]
+        self.path, self._inputs = path, [tensor.name for tensor in session.get_inputs()]
         self._run = self._plain = runtime.as_function(session)
         self._shapes, self._overflowed = Shapes(session, lengths or {}), False
         self.backend, self.precision = backends.PLAIN
@@ -63,7 +63,7 @@ class Network:
             _LOG.info("running %s", self)
 
     def __str__(self) -> str:
-        return f"{self._path.parent.name}/{self._path.name} on {self.backend} in {self.precision}"
+        return f"{self.path.parent.name}/{self.path.name} on {self.backend} in {self.precision}"
 
     @property
     def is_plain(self) -> bool:

@@ -23,7 +23,6 @@ def open_session(model: Path | bytes, provider: str = CPU, folded: Path | None =
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # The networks are too small to share out, and the detector needs the cores.
     options.log_severity_level = 3
-    options.enable_mem_pattern = False  # It plans for each new shape, and nearly every frame has one.
     if folded is not None:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
@@ -31,6 +30,9 @@ def open_session(model: Path | bytes, provider: str = CPU, folded: Path | None =
     settings = {"cudnn_conv_algo_search": "HEURISTIC"} if provider == CUDA else {}
     source = model if isinstance(model, bytes) else str(model)
     session = onnxruntime.InferenceSession(source, options, [provider], [settings])
+    if not all(isinstance(axis, int) for tensor in session.get_inputs() for axis in tensor.shape):
+        options.enable_mem_pattern = False  # It plans for each new shape, and nearly every frame has one.
+        session = onnxruntime.InferenceSession(source, options, [provider], [settings])
     if provider not in session.get_providers():  # ONNX Runtime has moved to the CPU by itself.
         raise InputError(f"ONNX Runtime could not start its {provider}; it needs a GPU, and its own CUDA and cuDNN")
     session.disable_fallback()
