@@ -83,3 +83,14 @@ def test_without_truth_a_track_that_ends_in_view_is_an_incident():
     rows = np.array(sorted(rows + path(4, range(1, 11), 298)), float)
     found = incidents.without_truth(rows, np.arange(40) / 10, (320, 240))
     assert [(one.kind, one.frame, one.ids) for one in found] == [("possible switch", 10, (1, 2)), ("loss", 20, (3,))]
+
+
+def test_a_target_is_lost_or_off_on_another_object():
+    truth = np.tile([0.0, 0, 10, 10], (10, 1))
+    boxes = truth + np.outer([0, 0, 0, 0, 0, 50, 50, 50, 0, 0], [1, 0, 0, 0])
+    states = np.array(
+        "tracking predicted lost tracking tracking predicted tracking tracking predicted tracking".split()
+    )
+    found = list(incidents.of_target(boxes, states, truth, np.arange(10) / 2))
+    assert [(one.kind, one.frame, one.weight) for one in found] == [("loss", 2, 1), ("wrong object", 6, 1.5)]
+    assert [(frame, box[0]) for frame, box in found[1].views] == [(5, 0), (7, 0), (7, 50)]

@@ -78,19 +78,24 @@ def without_truth(tracks: np.ndarray, times: np.ndarray, image_size: tuple[int, 
 
 
 def of_target(boxes: np.ndarray, states: np.ndarray, truth: np.ndarray | None, times: np.ndarray) -> Iterator[Incident]:
-    """Each spell out of tracking that came to `lost`, and each spell of tracking something else."""
-    spells = [("loss", spell) for spell in runs(np.isin(states, ("predicted", "lost")))]
-    spells = [(kind, (start, end)) for kind, (start, end) in spells if (states[start:end] == "lost").any()]
-    if truth is not None:
-        elsewhere = np.isfinite(truth[:, 0]) & ~(iou(truth, boxes) > 0)
-        spells += [("wrong object", spell) for spell in runs((states == "tracking") & elsewhere)]
-    for kind, (start, end) in spells:
-        last = min(end, len(times) - 1)
-        seconds, shown = times[last] - times[start], sorted({max(start - 1, 0), start, last})
-        views = [(n + 1, truth[n] if truth is not None and np.isfinite(truth[n, 0]) else boxes[n]) for n in shown]
-        text = "The target was lost" if kind == "loss" else "The box was off the target"
-        text += f" for {seconds:.1f} s." if end < len(times) else " until the end."
-        yield Incident(kind, text, start + 1, [view for view in views if np.isfinite(view[1]).all()], (1,), seconds)
+    """Each spell out of tracking that came to `lost`, and each spell off the target in which it claimed to track."""
+    places = boxes if truth is None else np.where(np.isfinite(truth), truth, boxes)
+
+    def incident(kind: str, text: str, start: int, end: int, views: list[tuple[int, np.ndarray]]) -> Incident:
+        seconds, before = times[min(end, len(times) - 1)] - times[start], max(start - 1, 0)
+        text += f" for {seconds:.2f} s." if end < len(times) else " until the end."
+        shown = [(index + 1, box) for index, box in [(before, places[before]), *views] if np.isfinite(box).all()]
+        return Incident(kind, text, start + 1, shown, (1,), seconds)
+
+    for start, end in runs(np.isin(states, ("predicted", "lost"))):
+        if (states[start:end] == "lost").any():
+            views = [(index, places[index]) for index in sorted({start, min(end, len(times) - 1)})]
+            yield incident("loss", "The target was lost", start, end, views)
+    for start, end in [] if truth is None else runs(np.isfinite(truth[:, 0]) & ~(iou(truth, boxes) > 0)):
+        if (claimed := states[start:end] == "tracking").any():
+            index = start + int(claimed.argmax())
+            views = [(index, places[index]), (index, boxes[index])]
+            yield incident("wrong object", "The box was off the target", start, end, views)
 
 
 def runs(flags: np.ndarray) -> list[tuple[int, int]]:

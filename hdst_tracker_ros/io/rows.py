@@ -16,7 +16,7 @@ from hdst_tracker_ros.tracks import Tracks
 LAYOUT = "frame, id, x, y, w, h, score, class"
 NO_CLASS = -1
 _SCORE_AND_CLASS = [1.0, float(NO_CLASS)]
-_HEADER = rf"\w*frame\w* \w*id {BOX_HEADER}"
+_HEADER = rf"\w*frame\w* \w*id {BOX_HEADER}(?! \w*(class|cls|categ|label))"
 _NAMED_CLASSES = range(1_000_000, 10_000_000)
 
 

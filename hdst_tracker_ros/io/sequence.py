@@ -170,7 +170,8 @@ def _read_info(path: Path) -> dict[str, str]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
         parser.read_string("\n".join(line.strip() for line in read_text(path).splitlines()))
-        return next(dict(parser.items(name)) for name in parser.sections() if name.strip().lower() == "sequence")
+        section = next(name for name in parser.sections() if name.strip().lower() == "sequence")
+        return {key: value.strip("\"'") for key, value in parser.items(section)}
     except (configparser.Error, StopIteration) as error:
         raise InputError(f"{path} needs a [Sequence] section of key=value lines. {error}") from None
 

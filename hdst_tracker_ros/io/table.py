@@ -12,6 +12,7 @@ from hdst_tracker_ros.io.files import read_text
 _CORNER = r"(b+(ox)?_|top_?left_|tl_?)?"
 BOX_HEADER = rf"{_CORNER}(x|x1|x_?min|left) {_CORNER}(y|y1|y_?min|top) \w*(w|width) \w*(h|height)"
 _PADDING = ",; \t\xa0\"'"
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's error, such as #DIV/0!
 _STARTS_WITH_NUMBER = re.compile(r"(?i)([-+\u2212]?\.?\d[\d.e+-]*|nan)([\"',;|\s]|$)")
 
 
@@ -25,7 +26,7 @@ def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float
     columns, title = 0, False
     for number, line in enumerate(read_text(path).splitlines(), 1):
         text = line.strip(_PADDING)
-        if not text or text.startswith("#"):
+        if not text or _COMMENT.match(text):
             continue
         try:
             if not rows and not _STARTS_WITH_NUMBER.match(text):
@@ -36,13 +37,19 @@ def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float
             columns = columns or len(fields)
             if len(fields) != columns:
                 raise ValueError(f"{len(fields)} columns where the first row has {columns}")
-            rows.append(parse([float(field.strip("\"' ")) for field in fields]))
+            rows.append(parse(list(map(_number, fields))))
         except ValueError as error:
-            cause = "not a number (write decimals with a point)" if "convert" in str(error) else error
-            raise InputError(f"{path} line {number}: {cause}; expected {layout}, got {line[:60]!r}") from None
+            raise InputError(f"{path} line {number}: {error}; expected {layout}, got {line[:60]!r}") from None
     if title and not rows:
         raise InputError(f"{path} has text but no rows of {layout}")
     return rows
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field.strip("\"' "))
+    except ValueError:
+        raise ValueError(f"{field[:20]!r} is not a number{' (write decimals with a point)' * (',' in field)}") from None
 
 
 def _is_header(text: str, header: str) -> bool:
@@ -52,6 +59,7 @@ def _is_header(text: str, header: str) -> bool:
     words = " ".join(re.sub(r"\W+", "_", re.sub(r"[(\[].*", "", name).strip(_PADDING + "<>")) for name in names)
     if re.match(rf"(?i){header}\b", words):
         return True
-    if len(cells) >= 4 or (len(names) >= 4 and re.search(r"(?i)\b(c?x\w*|left)\b", text)):
+    is_data = sum(bool(_STARTS_WITH_NUMBER.match(name)) for name in names[1:]) == len(names) - 1
+    if len(names) >= 4 and (len(cells) > 1 or is_data or re.search(r"(?i)\b(c?x\w*|left)\b", text)):
         raise ValueError("these are neither numbers nor the names of the columns in their order")
     return False

@@ -34,7 +34,7 @@ class BagFile:
             except Exception:  # Damage surfaces from sqlite, zstd, lz4 and struct as well as from rosbags.
                 counts: Counter[Channel] = Counter()
                 first = last = 0
-                for channel, last, _ in _until_damage(FORMATS[plain.suffix].scan(plain), lambda: None):
+                for channel, last, _ in _until_damage(FORMATS[plain.suffix].scan(plain)):
                     counts[channel] += 1
                     first = first or last
                 return cls(path, Index(counts, first, last), is_whole=False)
@@ -43,18 +43,20 @@ class BagFile:
         with _unpacked(self.path) as plain:
             form = FORMATS[plain.suffix]
             if self.is_whole:
-                problem = f"{self.path.name} is damaged part of the way through; the rest of it is left out."
-                records = _until_damage(_inflated(form.read(plain, wanted)), lambda: say(problem))
+                problem = f"{self.path.name} cannot be read to its end, and the rest is left out: "
+                records = _until_damage(_inflated(form.read(plain, wanted)), lambda error: say(f"{problem}{error}"))
             else:
-                records = _until_damage(_inflated(one for one in form.scan(plain) if one[0] in wanted), lambda: None)
+                records = _until_damage(_inflated(one for one in form.scan(plain) if one[0] in wanted))
             yield from records
 
 
-def _until_damage(records: Iterator[Record], on_damage: Callable[[], object]) -> Iterator[Record]:
+def _until_damage(
+    records: Iterator[Record], tell: Callable[[Exception], object] = lambda error: None
+) -> Iterator[Record]:
     try:
         yield from records
-    except Exception:
-        on_damage()
+    except Exception as error:
+        tell(error)
 
 
 def _inflated(records: Iterator[Record]) -> Iterator[Record]:
