@@ -57,8 +57,8 @@ class Carrier:
         after = where[partners[hit]]
         miss = np.abs(after - where[first:][hit])
         variances = (self._own_variances[hit] + miss * miss * 0.25) / (nodes.life[ALIVE, first:][hit] + 0.01)
-        shift, self.variances = self._motion.settle(hit, after, variances)
-        self.surprises = self.surprises + shift
+        shift, variances = self._motion.settle(hit, after, variances)
+        self.surprises, self.variances = self.surprises + shift, np.abs(variances)  # Rounding can take one below zero.
         rows = shift.view(float).reshape(-1, 2).T.astype(np.float32)
         nodes.state[:2, first:] += rows
         self.added[:2] += rows
