@@ -1,0 +1,1 @@
+"""`hdst bench`: how long a frame takes through each interface, beside the peers."""
