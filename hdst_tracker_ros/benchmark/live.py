@@ -18,6 +18,9 @@ from hdst_tracker_ros.io.serialize import Serialized, serialize
 from hdst_tracker_ros.ros.player import Player
 from hdst_tracker_ros.ros.sandbox import sandbox
 
+SETTLING = 10
+"""Frames left out of the percentiles: the first waits to learn whether there is a camera, and delays those after it."""
+
 
 def measure(work: Work, parameters: Path, scratch: Path) -> Timing:
     """The messages are made beforehand. Detections follow their image at once, so its transport counts as latency."""
@@ -32,7 +35,7 @@ def measure(work: Work, parameters: Path, scratch: Path) -> Timing:
 
     def note(report: DiagnosticArray) -> None:
         for pair in report.status[0].values:
-            if stage := re.fullmatch(r"median (?!latency)(.*) \(ms\)", pair.key):
+            if stage := re.fullmatch(r"median (?!.*latency)(.*) \(ms\)", pair.key):
                 stages[stage[1]].append(float(pair.value))
 
     def playing() -> Iterator[Serialized]:
@@ -56,7 +59,7 @@ def measure(work: Work, parameters: Path, scratch: Path) -> Timing:
         raise InputError(f"{error}: {log.read_text()[-500:]}") from error
     return Timing(
         len(answers),
-        *percentiles([answer.seconds for answer in answers]),
+        *percentiles([answer.seconds for answer in answers[min(SETTLING, len(answers) // 2) :]]),
         memory,
         {stage: median(values) for stage, values in stages.items()},
         start_s=answered[0] - launched if answered else None,
