@@ -19,13 +19,18 @@ install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pyca
 function(install_entry_point name module)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/entry_points/${name})
   file(GENERATE OUTPUT ${script}
-    CONTENT "#!/usr/bin/env python3\nfrom ${PROJECT_NAME}.${module} import main\n\nraise SystemExit(main())\n"
+    CONTENT "#!/usr/bin/env python3
+from ${PROJECT_NAME}.${module} import main
+
+if __name__ == '__main__':
+    raise SystemExit(main())
+"
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   foreach(destination ${ARGN})
     install(PROGRAMS ${script} DESTINATION ${destination})
   endforeach()
 endfunction()
-install_entry_point(tracker_node ros.node lib/${PROJECT_NAME})
+install_entry_point(tracker_node ros.__main__ lib/${PROJECT_NAME})
 install_entry_point(hdst cli bin lib/${PROJECT_NAME})
 
 ament_export_dependencies(rosidl_default_runtime)

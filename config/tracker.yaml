@@ -8,7 +8,8 @@
     # anchorformer, both)
     tracker: "hdst"
 
-    # Seconds for which a target can still be chosen on an image. Longer keeps coarser images. (a number from 0 to 10)
+    # Seconds for which a target can still be chosen on an image. Longer costs memory; 0 saves time. (a number from 0 to
+    # 10)
     max_selection_delay: 2.5
 
     # --- The multi-object tracker's parameters.

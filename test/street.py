@@ -4,8 +4,9 @@ import numpy as np
 
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.detections import Detections
-from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, ImageEvent
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, ImageEvent, ImuEvent, OdometryEvent
 from hdst_tracker_ros.pipeline import Pipeline
+from hdst_tracker_ros.tracks import Tracks
 
 SIZE = (320, 240)
 PERIOD = SECOND // 25
@@ -53,6 +54,22 @@ def in_order(events):
 
 def ended(results):
     return sorted(np.concatenate([result.tracks.ended for result in results]).tolist())
+
+
+def rows(ids, found, seen=True):
+    count, ones = len(ids), np.ones(len(ids))
+    still, found, ids = np.zeros((count, 2)), np.array(found, float), np.array(ids)
+    return Tracks(0.0, ids, 0 * ids, ones, found, still, still, np.ones((count, 4)), ones, ones * seen > 0, ids[:0])
+
+
+def imu(index):
+    return ImuEvent(stamp=stamp(index), arrival=stamp(index), frame_id="camera", angular_velocity=np.zeros(3))
+
+
+def hovering(when):
+    """The calibration and odometry of a camera that looks straight down from 20 m."""
+    pose = {"child_frame_id": "camera", "translation": np.array([0, 0, 20.0]), "rotation": np.array([1.0, 0, 0, 0])}
+    return camera_info(stamp=when, arrival=when), OdometryEvent(stamp=when, arrival=when, frame_id="map", **pose)
 
 
 def write_sequence(folder, length=20):

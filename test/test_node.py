@@ -3,9 +3,6 @@
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
-from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pytest
@@ -14,11 +11,7 @@ import street
 pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from hdst_tracker_ros.msg import TrackArray
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
+from drone import PATIENCE, flying
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
@@ -30,86 +23,11 @@ from hdst_tracker_ros.io.bag import Bag, write_bag
 from hdst_tracker_ros.io.frames import count_and_rate
 from hdst_tracker_ros.io.images import decode_raw
 from hdst_tracker_ros.io.rows import read_rows, track_rows
-from hdst_tracker_ros.io.serialize import serialize
 from hdst_tracker_ros.pipeline import Pipeline
-from hdst_tracker_ros.ros.inputs import Terms, message_class
 from hdst_tracker_ros.ros.player import Player
 from hdst_tracker_ros.ros.sandbox import sandbox
 from hdst_tracker_ros.ros.track_array import from_message
 from hdst_tracker_ros.simulation.flight import generate
-
-PATIENCE = 90.0
-
-
-class Drone:
-    """The camera, the detector and the listeners around the node."""
-
-    def __init__(self, box, reliable, image_format):
-        self.box, self.reliable, self.image_format = box, reliable, image_format
-        self.publishers, self.frames = {}, count()
-        self.tracks = self.listen(TrackArray, "tracks")
-        self.reports = self.listen(DiagnosticArray, "diagnostics")
-
-    def wait(self, done):
-        assert self.box.spin_until(done, PATIENCE)
-
-    def listen(self, kind, topic):
-        heard = []
-        self.box.node.create_subscription(kind, topic, heard.append, 200)
-        return heard
-
-    def send(self, *events):
-        for topic, kind, data, _ in serialize(events, self.image_format):
-            if topic not in self.publishers:
-                qos = Terms(topic, kind, self.reliable, latched=False).qos(200)
-                self.publishers[topic] = self.box.node.create_publisher(message_class(kind), topic, qos)
-                self.wait(self.publishers[topic].get_subscription_count)
-            self.publishers[topic].publish(data)
-
-    def drive_until(self, done):
-        """Send frames of cars that stand still, each when the last has been answered."""
-        for _ in range(300):
-            stamp, heard = street.stamp(next(self.frames)), len(self.tracks)
-            self.send(replace(street.image(0), stamp=stamp), street.detections(0, stamp=stamp))
-            self.box.spin_until(lambda heard=heard: len(self.tracks) > heard, 0.3)
-            if done():
-                return
-        pytest.fail("the node never got there")
-
-    def sees_the_cars(self):
-        return self.tracks and len(self.tracks[-1].ids) == 3
-
-    def status(self, name):
-        """The first status of that name from now on."""
-        self.reports.clear()
-        self.wait(lambda: self.reports)
-        (status,) = (one for one in self.reports[0].status if one.name.endswith(f": {name}"))
-        return status
-
-    def count(self, name):
-        return int({pair.key: pair.value for pair in self.status("tracker").values}.get(name, 0))
-
-    def call(self, kind, name, **fields):
-        client = self.box.node.create_client(kind, f"hdst_tracker/{name}")
-        self.wait(client.service_is_ready)
-        future = client.call_async(kind.Request(**fields))
-        self.wait(future.done)
-        return future.result()
-
-    def change(self, *labels):
-        for label in labels:
-            assert self.call(ChangeState, "change_state", transition=Transition(label=label)).success
-
-    def set(self, name, value):
-        parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return self.call(SetParameters, "set_parameters", parameters=parameters).results[0]
-
-
-@contextmanager
-def flying(*parameters, reliable=True, image_format="raw"):
-    with sandbox([word for parameter in parameters for word in ("-p", parameter)]) as box:
-        yield Drone(box, reliable, image_format)
-    assert box.process.returncode == 0
 
 
 def test_the_node_gives_the_tracks_that_replay_gives(tmp_path):
@@ -117,7 +35,7 @@ def test_the_node_gives_the_tracks_that_replay_gives(tmp_path):
     write_bag(tmp_path / "flight", flight.events())
     assert main(["track", str(tmp_path / "flight"), "--out", str(tmp_path)]) == 0
     bag = Bag(tmp_path / "flight")
-    with sandbox(["-p", "use_sim_time:=true"]) as box:
+    with sandbox(["-p", "use_sim_time:=true", "-p", "max_backlog_time:=60.0"]) as box:
         answers = Player(box, bag.types()).play(bag.messages())
 
     live = np.concatenate([track_rows(answer.frame, from_message(answer.message)) for answer in answers])
@@ -141,6 +59,8 @@ def test_either_qos_and_either_kind_of_image_reach_every_output(reliable, image_
         assert [int(one.id) for one in tracked[-1].detections] == list(last.ids)
         assert [one.bbox.size_x for one in tracked[-1].detections] == pytest.approx(last.boxes[2::4])
         np.testing.assert_array_equal(decode_raw(images[-1]), draw_tracks(street.image(0).decode(), from_message(last)))
+        drone.send(street.imu(0))
+        drone.wait(lambda: drone.send(street.imu(0)) or drone.value("imu", "messages") != "0")
         assert ("reliable" if reliable else "best effort") in drone.status("image").values[0].value
 
 
@@ -212,25 +132,26 @@ def test_an_invalid_parameter_stops_the_node_and_is_named(tmp_path, parameter, c
 
 
 def test_the_demo_scores_its_flight_and_writes_a_video(tmp_path, capsys):
-    assert main(["demo", "--seconds", "0.5", "--out", str(tmp_path), "--set", "imu_bias=1e-5,0,0"]) == 0
+    assert main(["demo", "--seconds", "1.2", "--out", str(tmp_path), "--set", "imu_bias=1e-5,0,0"]) == 0
     printed = capsys.readouterr().out
-    assert "15 of 15 tracked" in printed and "HOTA" in printed
-    assert count_and_rate(tmp_path / "demo.mp4") == (15, 30)
+    assert "36 of 36 tracked" in printed and "HOTA" in printed and "Target   id" in printed
+    assert count_and_rate(tmp_path / "demo.mp4") == (36, 30)
 
 
 @pytest.mark.skipif(not shutil.which("ros2"), reason="needs the ros2 command and launch, which no wheel has")
-def test_the_launch_file_starts_an_active_node(tmp_path):
+@pytest.mark.parametrize(("filed", "choice"), [("hdst", ["tracker:=both"]), ("both", [])])
+def test_the_launch_file_starts_an_active_node(tmp_path, filed, choice):
     calibration = tmp_path / "calibration.yaml"
-    calibration.write_text("/**:\n  ros__parameters:\n    imu_bias: [0.25, 0.0, 0.0]\n")
+    calibration.write_text(f"/**:\n  ros__parameters:\n    imu_bias: [0.25, 0.0, 0.0]\n    tracker: {filed}\n")
     with sandbox(["-p", "autostart:=false", "-r", "__node:=idle"]) as box:
         node = box.node
         reports = []
         node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 10)
-        arguments = [f"namespace:={node.get_namespace()}", "detections:=yolo", f"calibration:={calibration}"]
+        arguments = [f"namespace:={node.get_namespace()}", "detections:=yolo", f"calibration:={calibration}", *choice]
         with subprocess.Popen(["ros2", "launch", "hdst_tracker_ros", "tracker.launch.py", *arguments]) as launch:
             try:
                 assert box.spin_until(lambda: reports and node.count_subscribers("yolo"), PATIENCE)
             finally:
                 launch.send_signal(signal.SIGINT)
         assert launch.returncode == 0
-        assert "0.2500 0.0000 0.0000" in [pair.value for pair in reports[0].status[0].values]
+        assert {"0.2500 0.0000 0.0000", "idle"} <= {pair.value for pair in reports[0].status[0].values}

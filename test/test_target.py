@@ -14,7 +14,6 @@ from hdst_tracker_ros.pipeline import album
 from hdst_tracker_ros.pipeline.health import Health
 from hdst_tracker_ros.pipeline.roster import Roster
 from hdst_tracker_ros.pipeline.timeline import Moment
-from hdst_tracker_ros.tracks import Tracks
 
 CAR = 0
 
@@ -76,7 +75,7 @@ def test_old_images_fit_the_memory_and_catching_up_is_bounded():
         kept.add(album.Shot(Moment(stamp(n), True, True), ImageEvent.from_pixels(pixels, stamp=stamp(n), arrival=0)))
     shots = [kept.find(stamp(n)) for n in range(20, 80)]
     assert [one.image.stamp for one in shots] == [stamp(n) for n in range(20, 80)]
-    assert sum(one.image.nbytes for one in shots[:-1]) <= album.MEMORY and shots[-1].image.decode() is pixels
+    assert sum(one.image.nbytes for one in shots[:-1]) < album.MEMORY / 2 and shots[-1].image.decode() is pixels
     assert np.abs(shots[0].image.decode().astype(int) - pixels).mean() < 15
     steps = kept.after(shots[0])
     assert len(steps) <= album.MOST_STEPS and steps[-1] is shots[-1]
@@ -174,10 +173,7 @@ def test_the_target_does_not_wait_for_a_slow_detector():
 
 
 def row(ids, places, seen=True):
-    count = len(ids)
-    found = np.array([[x, 0.0, 20, 20] for x in places])
-    rows = {name: np.zeros((count, *value.shape[1:]), value.dtype) for name, value in Tracks.empty(0)._rows().items()}
-    return replace(Tracks.empty(0), **rows | {"ids": np.array(ids), "boxes": found, "seen": np.full(count, seen)})
+    return street.rows(ids, [[x, 0, 20, 20] for x in places], seen)
 
 
 def test_an_id_is_never_shared_by_two_objects():
@@ -238,3 +234,46 @@ def test_an_unreadable_image_gives_no_box():
     (result,) = pipeline.push(replace(image(5), decode=refuse))
     assert (result.frame, result.target.state, len(result.tracks)) == (6, "lost", 0)
     assert on_the_car(fly(pipeline, [6])[0], 6)
+
+
+def without_the_car(index):
+    event = image(index)
+    pixels, (x, y, w, h) = event.decode(), boxes(index)[CAR].astype(int)
+    pixels[y : y + h, x : x + w] = street.GROUND[y : y + h, x : x + w]
+    return event
+
+
+def test_a_target_that_has_gone_is_lost_and_found_again():
+    pipeline, _ = start(tracker="anchorformer")
+    pipeline.push(choice(0, box=boxes(0)[CAR]))
+    fly(pipeline, range(10))
+    gone = list(pipeline.run(map(without_the_car, range(10, 40))))
+    assert gone[2].target.state == "predicted" and not gone[2].tracks.seen[0]
+    assert gone[-1].target.state == "lost" and not len(gone[-1].tracks) and gone[-1].target.box is not None
+    back = fly(pipeline, range(40, 65))[-1]
+    assert back.target.id == 1 and on_the_car(back, 64)
+
+
+def test_a_lost_target_is_taken_back_from_the_track_that_kept_its_id(monkeypatch):
+    pipeline, _ = start(tracker="both")
+    wanted = id_of(fly(pipeline, range(15), cars=[0, 1, 2])[-1], 14)
+    pipeline.select(choice(14, track_id=wanted))
+    tracker = pipeline.single.tracker
+    update, select = tracker.update, tracker.select
+    monkeypatch.setattr(tracker, "update", lambda pixels, **rest: update(np.zeros_like(pixels), **rest))
+    monkeypatch.setattr(tracker, "select", lambda *given, **rest: monkeypatch.undo() or select(*given, **rest))
+    results = fly(pipeline, range(15, 60), cars=[0, 1, 2])
+    states = [one.target.state for one in results if one.target]
+    assert "lost" in states and states[-1] == "tracking" and pipeline.target_id == wanted
+    assert all(id_of(one, one.frame - 1) == wanted for one in results if one.frame)
+
+
+@pytest.mark.parametrize("tracker", ["anchorformer", "both"])
+def test_the_gyro_serves_the_target_and_each_frame_teaches_it_once(tracker, monkeypatch):
+    pipeline, said = start(tracker=tracker)
+    turns, update = [], pipeline.single.tracker.update
+    monkeypatch.setattr(pipeline.single.tracker, "update", lambda *a, **k: turns.append(k["turn"]) or update(*a, **k))
+    pipeline.push(choice(0, box=boxes(0)[CAR]))
+    list(pipeline.run(one for n in range(10) for one in (camera_info(), street.imu(n), image(n), detections(n))))
+    assert [(turn.start, turn.end) for turn in turns] == [(stamp(n) / SECOND, stamp(n + 1) / SECOND) for n in range(9)]
+    assert pipeline.health.counts["frames with the gyro"] == 9 and not said

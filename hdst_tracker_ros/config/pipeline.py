@@ -19,7 +19,7 @@ class PipelineConfig(Section):
         choices=("hdst", "anchorformer", "both"),
     )
     max_selection_delay: float = parameter(
-        2.5, "Seconds for which a target can still be chosen on an image. Longer keeps coarser images.", 0.0, 10.0
+        2.5, "Seconds for which a target can still be chosen on an image. Longer costs memory; 0 saves time.", 0.0, 10.0
     )
 
 

@@ -15,10 +15,12 @@ from hdst_tracker_ros.boxes import centres, from_centres
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, DetectionsEvent, split_stamp
+from hdst_tracker_ros.limits import LONGEST_NAME, check_detection_count
 
 # CDR aligns each number to its own size, counting from the end of a four-byte preamble that gives the byte order.
 _PREAMBLE = b"\x00\x01\x00\x00"
 _IDENTITY_POSE = struct.pack("<43d", *[0] * 6, 1, *[0] * 36)  # Position, orientation, covariance.
+SMALLEST_DETECTION = 60
 _READERS = {
     preamble: tuple(struct.Struct(order + layout).unpack_from for layout in ("iII", "I", "d", "5d"))
     for preamble, order in ((b"\x00\x00", ">"), (b"\x00\x01", "<"))
@@ -29,14 +31,14 @@ def unpack_detections(data: bytes, arrival: int) -> DetectionsEvent:
     """Each detection takes its best hypothesis, or with none a score of 1; a rotated box becomes its upright hull."""
     try:
         stamp, frame_id, geometry, scores, labels = _walk(bytes(data))
-    except (struct.error, KeyError, ValueError):
+    except (struct.error, KeyError):
         raise InputError("a detections message is cut short, or not the Detection2DArray of vision_msgs 4") from None
     x_y_theta_w_h = np.array(geometry).reshape(-1, 5)
     theta, size = x_y_theta_w_h[:, 2:3], x_y_theta_w_h[:, 3:]
     with np.errstate(all="ignore"):
         hull = np.abs(np.cos(theta)) * size + np.abs(np.sin(theta)) * size[:, ::-1]
         boxes = from_centres(x_y_theta_w_h[:, :2], np.where(size > 0, hull, size))
-    classes = np.array([label.decode(errors="replace") for label in labels], dtype=str)
+    classes = np.array([label[:LONGEST_NAME].decode(errors="replace") for label in labels], dtype=str)
     detections = Detections(boxes, np.array(scores, dtype=np.float64), classes)
     return DetectionsEvent(stamp=stamp, arrival=arrival, frame_id=frame_id, detections=detections)
 
@@ -49,6 +51,8 @@ def _walk(data: bytes) -> tuple[int, str, list[tuple[float, ...]], list[float], 
     at = (12 + length + 3) & -4
     (detections,) = count(body, at)
     at += 4
+    if SMALLEST_DETECTION * detections <= len(body):  # Otherwise it is damaged, and not large.
+        check_detection_count(detections)
     geometry, scores, labels = [], [], []
     for _ in range(detections):
         at = (at + 3) & -4
@@ -72,8 +76,8 @@ def _walk(data: bytes) -> tuple[int, str, list[tuple[float, ...]], list[float], 
         labels.append(label)
         at += 44 + count(body, at + 40)[0]
     if not 0 <= len(body) - at < 8:
-        raise ValueError("the message and its fields differ in length")
-    return stamp, frame_id.decode(errors="replace"), geometry, scores, labels
+        raise struct.error("the message and its fields differ in length")
+    return stamp, frame_id[:LONGEST_NAME].decode(errors="replace"), geometry, scores, labels
 
 
 def pack_detections(stamp: int, frame_id: str, detections: Detections, ids: Sequence[int] | None = None) -> bytes:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import struct
+from contextlib import suppress
 from typing import Any
 
 import cv2
 import numpy as np
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.limits import check_image_size
 
 # ROS names a Bayer pattern by its first two rows; OpenCV by the second and third pixels of its second row.
 _BAYER = {
@@ -35,6 +38,8 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "nv21": (1, 1, cv2.COLOR_YUV2BGR_NV21),
 }
 """For each encoding: bytes a channel, channels, and OpenCV's conversion to BGR."""
+_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+MOST_SEGMENTS = 4096
 
 
 def decode_raw(message: Any) -> np.ndarray:
@@ -42,6 +47,7 @@ def decode_raw(message: Any) -> np.ndarray:
     encoding, width, height, step = message.encoding, message.width, message.height, message.step
     if encoding not in ENCODINGS:
         raise InputError(f"the image encoding {encoding!r} is not supported; use one of {', '.join(ENCODINGS)}")
+    check_image_size(width, height)
     depth, channels, conversion = ENCODINGS[encoding]
     rows = height * 3 // 2 if encoding.startswith("nv") else height
     data = np.frombuffer(message.data, np.uint8)
@@ -60,11 +66,11 @@ def decode_raw(message: Any) -> np.ndarray:
 
 def decode_compressed(message: Any) -> np.ndarray:
     """A sensor_msgs/CompressedImage that holds a JPEG or a PNG."""
-    data = np.frombuffer(message.data, np.uint8)
-    try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    except cv2.error:
-        pixels = None
+    data, pixels = np.frombuffer(message.data, np.uint8), None
+    if size := compressed_size(message):
+        check_image_size(*size)  # A few kilobytes can hold gigapixels.
+        with suppress(cv2.error):
+            pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
         raise InputError(f"a compressed image of format {message.format!r} is damaged, or neither JPEG nor PNG")
     # image_transport writes "ENCODING; CODEC compressed ORDER", and leaves a Bayer mosaic as it is.
@@ -72,6 +78,20 @@ def decode_compressed(message: Any) -> np.ndarray:
     if source.startswith("bayer_") and source[6:10] in _BAYER and "bgr" not in codec:
         return cv2.cvtColor(pixels[..., 0], _BAYER[source[6:10]])
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if "compressed rgb" in codec else pixels
+
+
+def compressed_size(message: Any) -> tuple[int, int] | None:
+    """The width and height that a JPEG or a PNG states, without decoding it."""
+    data, at = memoryview(message.data), 2
+    with suppress(struct.error):
+        if data[:8] == b"\x89PNG\r\n\x1a\n":
+            return struct.unpack_from(">II", data, 16)
+        for _ in range(MOST_SEGMENTS if data[:2] == b"\xff\xd8" else 0):
+            start, marker, length, _, height, width = struct.unpack_from(">BBHBHH", data, at)
+            if start == 0xFF and marker in _FRAME_MARKERS:
+                return width, height
+            at += 2 + length if start == 0xFF and marker not in (0, 0xFF) else 1  # Cameras leave stray bytes.
+    return None
 
 
 def image_fields(pixels: np.ndarray) -> dict[str, Any]:

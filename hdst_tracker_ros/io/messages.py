@@ -19,8 +19,9 @@ from hdst_tracker_ros.events import (
     split_stamp,
 )
 from hdst_tracker_ros.io.detection_cdr import unpack_detections
-from hdst_tracker_ros.io.images import decode_compressed, decode_raw
+from hdst_tracker_ros.io.images import compressed_size, decode_compressed, decode_raw
 from hdst_tracker_ros.io.sensor_cdr import BODIES, unpack_sensor
+from hdst_tracker_ros.limits import LONGEST_NAME, check_image_size
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 IMAGE = "sensor_msgs/msg/Image"
@@ -68,17 +69,22 @@ def vector(new: New, kind: str, values: Any) -> Any:
 
 
 def _when(message: Any, arrival: int) -> dict[str, Any]:
-    return {"stamp": stamp_of(message.header.stamp), "arrival": arrival, "frame_id": message.header.frame_id}
+    stamp, frame_id = stamp_of(message.header.stamp), message.header.frame_id[:LONGEST_NAME]
+    return {"stamp": stamp, "arrival": arrival, "frame_id": frame_id}
 
 
 def _image(message: Any, arrival: int) -> list[Event]:
-    size, decode = (message.width, message.height), partial(decode_raw, message)
-    return [ImageEvent(**_when(message, arrival), decode=decode, size=size, nbytes=len(message.data))]
+    return [_checked_image(message, arrival, (message.width, message.height), partial(decode_raw, message))]
 
 
 def _compressed_image(message: Any, arrival: int) -> list[Event]:
-    decode = partial(decode_compressed, message)
-    return [ImageEvent(**_when(message, arrival), decode=decode, nbytes=len(message.data))]
+    size, decode = compressed_size(message), partial(decode_compressed, message)
+    return [_checked_image(message, arrival, size, decode)]
+
+
+def _checked_image(message: Any, arrival: int, size: tuple[int, int] | None, decode: Callable[[], np.ndarray]) -> Event:
+    check_image_size(*size or (0, 0))
+    return ImageEvent(**_when(message, arrival), decode=decode, size=size, nbytes=len(message.data))
 
 
 def _camera_info(message: Any, arrival: int) -> list[Event]:

@@ -12,7 +12,7 @@ _ORDERS = {b"\x00\x00": ">", b"\x00\x01": "<"}
 
 
 class _Reader:
-    """CDR aligns each number to its own size, counting from the end of a four-byte preamble that gives the byte order."""
+    """CDR aligns each number to its own size, counting from after a four-byte preamble that gives the byte order."""
 
     def __init__(self, data: bytes) -> None:
         self._order, self._body, self._at = _ORDERS[bytes(data[:2])], memoryview(data)[4:], 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,6 +16,9 @@ from hdst_tracker_ros.pipeline.timeline import Moment
 
 MEMORY = 64 << 20
 MOST_IMAGES = 1024
+SMALL = 300_000
+"""Bytes of an image that is not worth shrinking."""
+LONGEST_SIDE = 960
 NEAR = SECOND // 20
 """An image that never reached us is stood in for by one that is at most this far from it."""
 MOST_STEPS = 25
@@ -28,7 +31,7 @@ class Shot(NamedTuple):
 
 
 class Album:
-    """The newest image is kept as it came. The others shrink to their share of the memory."""
+    """The newest image is kept as it came. The others are shrunk."""
 
     def __init__(self, span: int) -> None:
         self._span = span
@@ -46,8 +49,7 @@ class Album:
         while shots and now - shots[0].moment.time > self._span:
             shots.popleft()
         if shots:
-            share = 0.95 * MEMORY * (now - shots[0].moment.time) / len(shots) / self._span
-            shots[-1] = shots[-1]._replace(image=_shrunk(shots[-1].image, share))
+            shots[-1] = shots[-1]._replace(image=_shrunk(shots[-1].image))
         held = sum(one.image.nbytes for one in shots)
         while held > MEMORY:
             held -= shots.popleft().image.nbytes
@@ -77,24 +79,24 @@ class Album:
         return later[:: -max(math.ceil(len(later) / MOST_STEPS), 1)][::-1]
 
 
-def _shrunk(image: ImageEvent, nbytes: float) -> ImageEvent:
-    """As YUV 4:2:0, which halves it and keeps the detail, and then scaled down if need be."""
-    if image.nbytes <= nbytes or image.size is None:  # A compressed image is small, and costly to decode.
+def _shrunk(image: ImageEvent) -> ImageEvent:
+    """As a JPEG, scaled down if it is large. One that came compressed is not worth decoding."""
+    if image.size is None or image.nbytes <= max(SMALL, image.size[0] * image.size[1] / 2):
         return image
     try:
         pixels = image.decode()
     except InputError:
-        return image
+        return replace(image, decode=_unreadable, nbytes=0)
     size = pixels.shape[1], pixels.shape[0]
-    scale = min(math.sqrt(nbytes / (1.5 * size[0] * size[1])), 1)
-    if 0.5 < scale < 0.6:  # OpenCV halves an image much faster.
-        scale = 0.5
-    width, height = (2 * max(round(side * scale / 2), 1) for side in size)
-    packed = cv2.cvtColor(_resized(pixels, (width, height)), cv2.COLOR_BGR2YUV_I420)
-    return replace(
-        image, decode=lambda: _resized(cv2.cvtColor(packed, cv2.COLOR_YUV2BGR_I420), size), nbytes=packed.nbytes
-    )
+    scale = min(LONGEST_SIDE / max(size), 1)
+    small = _resized(pixels, (max(round(scale * size[0]), 1), max(round(scale * size[1]), 1)))
+    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
+    return replace(image, decode=lambda: _resized(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), size), nbytes=jpeg.nbytes)
 
 
-def _resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def _unreadable() -> np.ndarray:
+    raise InputError("the image is unreadable")
+
+
+def _resized(pixels: Any, size: tuple[int, int]) -> np.ndarray:
     return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)

@@ -11,6 +11,8 @@ from hdst_tracker_ros.events import DetectionsEvent, Event, ImageEvent, nanoseco
 
 MOST_IMAGES = 256
 MOST_WAITING = 32
+BEFORE_A_DETECTOR = 40 << 20
+"""Bytes of images that are kept while no detections have ever come."""
 
 
 class Frame(NamedTuple):
@@ -38,7 +40,8 @@ class Pairing:
         elif isinstance(event, ImageEvent):
             self.newest_image, self._camera_is_alive = event, True
             recent = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep]
-            self._images = {one.stamp: one for one in [*recent[1 - MOST_IMAGES :], event]}
+            most = MOST_IMAGES if self._count else min(MOST_IMAGES, 2 + BEFORE_A_DETECTOR // max(event.nbytes, 1))
+            self._images = {one.stamp: one for one in [*recent[1 - most :], event]}
 
     def ready(self, now: int | None) -> Iterator[Frame]:
         """The frames that need wait no longer at this arrival time. None means that nothing more will come."""

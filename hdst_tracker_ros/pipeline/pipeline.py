@@ -162,6 +162,7 @@ class Pipeline:
             tracks = self._roster.merge(tracks, self.single.row_at(tracks.time) if self.single else None)
             if self.single and step.stamped:
                 self.single.hear(step.result.stamp, found, tracks)
+                self.single.recover(tracks)
             results.append(self._finish(step._replace(result=replace(step.result, tracks=tracks))))
         return results
 
@@ -181,10 +182,21 @@ class Pipeline:
         tracks = result.tracks
         if self.config.motion.predict_to_now and step.stamped:
             tracks = self.rig.predict(tracks, step.arrival / SECOND, step.turn)
-        tracks, lead = self.rig.locate(tracks, step.stamped), tracks.time - result.tracks.time
+        lead, tracks = tracks.time - result.tracks.time, self._sound(tracks)
+        if len(tracks) or not result.target:
+            tracks = self.rig.locate(tracks, step.stamped)
         self._watch.lap("locate")
         ground_frame, timings = self.rig.ground_frame, self._watch.take()
         return self._issue(replace(result, tracks=tracks, lead=lead, ground_frame=ground_frame, timings=timings))
+
+    def _sound(self, tracks: Tracks) -> Tracks:
+        """A last guard: no row leaves with a number that a float32 cannot hold."""
+        numbers = (tracks.boxes, tracks.velocities, tracks.image_velocities, tracks.uncertainties, tracks.confidences)
+        sound = (np.abs(np.column_stack(numbers)) < 1e30).all(axis=1)
+        if sound.all():
+            return tracks
+        self.health.warn("Some tracks had numbers that are not finite, and were left out.", "unsound tracks")
+        return tracks[sound]
 
     def _issue(self, result: Result) -> Result:
         """Each id that has ended is told once, in a whole frame."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Roster:
         """The target's id, or 0."""
         self._health = health
         self._names: dict[int, int] = {}
-        self._new = count(1)
+        self._highest = 0
         self._ended: list[int] = []
 
     @property
@@ -33,11 +32,11 @@ class Roster:
 
     def id_for(self, track_id: int | None) -> int:
         """The id for a target that was chosen as this track. One that has ended does not return."""
-        return track_id if track_id is not None and track_id in self.ids else next(self._new)
+        return track_id if track_id is not None and track_id in self.ids else self._highest + 1
 
     def hand_over(self, target: int) -> None:
         """Another id, or 0, is now the target's."""
-        before, self.target = self.target, target
+        before, self.target, self._highest = self.target, target, max(self._highest, target)
         if before and before not in self.ids:
             self._ended.append(before)
 
@@ -53,7 +52,7 @@ class Roster:
         """HDST-GNN's tracks and the target's row, if it has one at their time, under their public ids."""
         self.end(tracks.ended)
         own = tracks.ids.tolist()
-        self._names.update({one: next(self._new) for one in own if one not in self._names})
+        self._names.update({one: self._new_id() for one in own if one not in self._names})
         tracks = replace(tracks, ids=np.array([self._names[one] for one in own], np.int64))
         if not target:
             return tracks
@@ -63,8 +62,12 @@ class Roster:
                 return tracks
             if overlaps[twin][0] < APART:
                 self._health.warn("The trackers parted ways, so the target kept the id and the track got a new one.")
-                tracks.ids[twin] = self._names[own[twin.argmax()]] = next(self._new)
+                tracks.ids[twin] = self._names[own[twin.argmax()]] = self._new_id()
                 twin[:] = False
         if target.seen[0] and not (twin & tracks.seen).any() and overlaps.max(initial=0) >= SAME_OBJECT:
             twin[overlaps.argmax()] = True  # HDST-GNN has found the target again, as a new object.
         return tracks[~twin] + target
+
+    def _new_id(self) -> int:
+        self._highest += 1
+        return self._highest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,9 @@ from hdst_tracker_ros.tracks import Tracks
 BRIDGED = 0.25
 """Seconds for which the target is predicted into a frame of detections whose image was not followed."""
 
+VOUCHED = 0.3
+"""Seconds for which HDST-GNN must see a lost target's own track before it is locked on to again."""
+
 
 class Single:
     def __init__(self, config: Config, rig: Rig, view: View, roster: Roster, health: Health, watch: Stopwatch) -> None:
@@ -43,6 +47,7 @@ class Single:
         self._hint: Sighting | None = None
         self._previous: Moment | None = None
         self._image_size: tuple[int, int] | None = None
+        self._vouched_since: float | None = None
         self._count = 0
 
     def follow(self, image: ImageEvent, learn: bool) -> Step | None:
@@ -76,12 +81,13 @@ class Single:
         if not Detections.from_arrays([box]).usable((pixels.shape[1], pixels.shape[0]))[0]:
             raise InputError(f"the box is outside the {pixels.shape[1]}x{pixels.shape[0]} image")
         target = self._roster.id_for(track_id)
-        tracks: Tracks | None = self.tracker.select(pixels, box, time=shot.moment.time / SECOND, id=target, label=label)
+        first = self.tracker.select(pixels, box, time=shot.moment.time / SECOND, id=target, label=label)
         self._watch.lap("anchorformer")
         self._roster.hand_over(target)
         self._previous, self._image_size, turn = shot.moment, (pixels.shape[1], pixels.shape[0]), None
         self._rig.aim(shot.image.frame_id, self._image_size)
-        self._rows.clear()
+        self._rows = deque([first], MOST_IMAGES)
+        tracks: Tracks | None = first
         for shot in self.album.after(shot):  # noqa: B020
             image = self._view.decoded(shot.image)
             self._watch.lap("decode")
@@ -103,6 +109,19 @@ class Single:
         self._hint = Sighting(stamp, found[likely][best], tracks)
         self._selector.add(self._hint)
 
+    def recover(self, tracks: Tracks) -> None:
+        """Take a lost target back from HDST-GNN, if that has kept its id and is sure of it."""
+        sure = tracks.seen & (tracks.confidences >= self._config.hdst.min_new_confidence)
+        if self.tracker.state != "lost" or not (sure & (tracks.ids == self._roster.target)).any():
+            self._vouched_since = None
+        elif self._vouched_since is None:
+            self._vouched_since = tracks.time
+        elif tracks.time - self._vouched_since >= VOUCHED:
+            self._vouched_since = None
+            with suppress(InputError):  # Its image is gone.
+                self.select(SelectionEvent(stamp=0, arrival=0, track_id=self._roster.target))
+                self._health.counts["targets taken back from tracks"] += 1
+
     def row_at(self, time: float) -> Tracks:
         """The target's row, or none, at the time of a frame of detections."""
         row = next((one for one in reversed(self._rows) if one.time <= time), None)
@@ -121,6 +140,8 @@ class Single:
         tracks = self.tracker.update(shot.image.decode(), time=shot.moment.time / SECOND, turn=turn, detections=hint)
         self._watch.lap("anchorformer")
         self._rows.append(tracks)
+        while tracks.time - self._rows[0].time > self._config.input.max_detector_delay + 1:
+            self._rows.popleft()
         return tracks, turn
 
     def _take_hint(self, moment: Moment) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from rclpy.subscription import SubscriptionEventCallbacks
 
 from hdst_tracker_ros.io.messages import INPUTS, RAW
 
-DEPTHS = {"detections": 200, "image": 16, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
+DEPTHS = {"detections": 200, "image": 8, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
 """Detections queue deeply so that the node, which counts what it drops, is the one to drop them."""
 LATCHED = ("camera_info", "tf_static")
 WAKING = ("detections", "image")
@@ -57,8 +57,9 @@ class Input:
     def __init__(self, node: Node, name: str, callback: Callable[[Input, Any], None]) -> None:
         self.name = name
         self.received = 0
-        self.lost = 0
-        """Messages that DDS knows to have been sent and not delivered."""
+        self.overflowed = False
+        """The queue was full when it was last emptied, so older messages may have been overwritten."""
+        self._lost = 0
         self.publishers: list[str] = []
         """The message type of each publisher on the topic, whether or not we can take it."""
         self._node, self._callback = node, callback
@@ -88,13 +89,20 @@ class Input:
     def take_queued(self) -> Iterator[Any]:
         """The messages that have come and that the executor has not delivered."""
         subscription = self._subscription
-        for _ in range(DEPTHS[self.name]):
+        self.overflowed = False
+        for count in range(1, DEPTHS[self.name] + 1):
             with subscription.handle:
                 taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
             if taken is None:
                 return
             self.received += 1
+            self.overflowed = count >= DEPTHS[self.name] - 1  # The executor may have taken one.
             yield taken[0]
+
+    def take_lost(self) -> int:
+        """How many messages DDS knows to have been sent and not delivered, since the last call."""
+        lost, self._lost = self._lost, 0
+        return lost
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
@@ -118,7 +126,7 @@ class Input:
         )
 
     def _count_lost(self, status: Any) -> None:
-        self.lost += status.total_count_change
+        self._lost += status.total_count_change
 
     def _deliver(self, message: Any) -> None:
         self.received += 1

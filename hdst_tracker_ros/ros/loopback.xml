@@ -5,8 +5,8 @@
     <transport_descriptor>
       <transport_id>memory</transport_id>
       <type>SHM</type>
-      <maxMessageSize>4194304</maxMessageSize>
-      <segment_size>16777216</segment_size>
+      <maxMessageSize>8388608</maxMessageSize>
+      <segment_size>67108864</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>loopback</transport_id>
@@ -18,6 +18,14 @@
   </transport_descriptors>
   <participant profile_name="loopback" is_default_profile="true">
     <rtps>
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement>
+            <sec>0</sec>
+            <nanosec>250000000</nanosec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
       <useBuiltinTransports>false</useBuiltinTransports>
       <userTransports>
         <transport_id>memory</transport_id>

@@ -5,18 +5,20 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND
-from hdst_tracker_ros.io.detection_cdr import unpack_detections
+from hdst_tracker_ros.io.messages import stamp_of, to_events
+from hdst_tracker_ros.io.parameters import NODE_NAME
 from hdst_tracker_ros.io.serialize import Serialized
-from hdst_tracker_ros.msg import TrackArray
+from hdst_tracker_ros.msg import Target, TrackArray
 from hdst_tracker_ros.ros.inputs import DEPTHS, Terms, message_class
 from hdst_tracker_ros.ros.sandbox import Sandbox
+from hdst_tracker_ros.srv import SelectTarget
 
 CLOCK_STEP = SECOND // 100
 MOST_UNANSWERED = 5
@@ -30,15 +32,20 @@ class Answer(NamedTuple):
     frame: int
     message: TrackArray
     seconds: float
-    """From publishing the detections to receiving their tracks."""
+    """From publishing the frame to receiving its tracks."""
 
 
 class Player:
-    """`types` has the message type of each input. The node must be on simulated time."""
+    """`types` has the message type of each input. The node must be on simulated time.
+
+    A frame is a detections message, or where there are none an image.
+    """
 
     def __init__(self, box: Sandbox, types: dict[str, str]) -> None:
+        self.targets: list[Target] = []
         self._box = box
-        self._answers: list[Answer] = []
+        self._frames = "detections" if "detections" in types else "image"
+        self.answers: list[Answer] = []
         self._unanswered: deque[tuple[int, int, float]] = deque()
         self._clock = box.node.create_publisher(Clock, "clock", 1)
         self._publishers = {
@@ -48,6 +55,8 @@ class Player:
             for name, kind in types.items()
         }
         box.node.create_subscription(TrackArray, "tracks", self._on_tracks, 100)
+        box.node.create_subscription(Target, "target", self.targets.append, 100)
+        self._selector = box.node.create_client(SelectTarget, f"{NODE_NAME}/select_target")
         if not box.spin_until(self._is_heard, START_TIMEOUT):
             raise InputError(f"the node did not subscribe within {START_TIMEOUT:.0f} s")
         box.spin_until(lambda: False, 0.5)  # Each end learns of a match by itself, and we can see only ours.
@@ -64,14 +73,25 @@ class Player:
             self._box.spin_until(lambda: False, origin + due - time.monotonic())
             if message.arrival >= clock + CLOCK_STEP:
                 clock = self._set_clock(message.arrival)
-            if message.topic == "detections":
+            data = bytes(message.data)
+            if message.topic == self._frames:
                 frame += 1
-                self._unanswered.append((frame, unpack_detections(message.data, 0).stamp, time.perf_counter()))
-            self._publishers[message.topic].publish(bytes(message.data))
+                self._unanswered.append((frame, to_events(message.type, data, 0)[0].stamp, time.perf_counter()))
+            self._publishers[message.topic].publish(data)
         if not self._box.spin_until(lambda: not self._unanswered, 1.0):
             self._set_clock(clock + WAIT_FOR_AN_IMAGE)
             self._box.spin_until(lambda: not self._unanswered, ANSWER_TIMEOUT)
-        return self._answers
+        return self.answers
+
+    def select(self, stamp: int = 0, **means: Any) -> int:
+        """Choose the target by `box`, `point` or `track_id`, from the iterator that is being played. Gives its id."""
+        self._box.spin_until(self._selector.service_is_ready, START_TIMEOUT)
+        reply = self._selector.call_async(SelectTarget.Request(stamp=Time(nanoseconds=stamp).to_msg(), **means))
+        if not self._box.spin_until(reply.done, START_TIMEOUT):
+            raise InputError("the node did not answer the choice of a target")
+        if not reply.result().success:
+            raise InputError(reply.result().message)
+        return reply.result().id
 
     def _is_heard(self) -> bool:
         publishers = [self._clock, *self._publishers.values()]
@@ -82,9 +102,9 @@ class Player:
         return now
 
     def _on_tracks(self, message: TrackArray) -> None:
-        stamp = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+        stamp = stamp_of(message.header.stamp)
         while not message.stale and any(sent[1] == stamp for sent in self._unanswered):
             frame, sent_stamp, sent_at = self._unanswered.popleft()
             if sent_stamp == stamp:
-                self._answers.append(Answer(frame, message, time.perf_counter() - sent_at))
+                self.answers.append(Answer(frame, message, time.perf_counter() - sent_at))
                 return

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped
@@ -18,7 +19,7 @@ from hdst_tracker_ros.io.messages import INPUTS, to_events
 from hdst_tracker_ros.pipeline import Pipeline, Result, Target
 from hdst_tracker_ros.ros import diagnostics, selection
 from hdst_tracker_ros.ros.backlog import Backlog
-from hdst_tracker_ros.ros.inputs import Input
+from hdst_tracker_ros.ros.inputs import WAKING, Input
 from hdst_tracker_ros.ros.outputs import Publishers
 
 TICK_PERIOD = 0.05
@@ -30,7 +31,7 @@ class Session:
 
     def __init__(self, node: LifecycleNode, config: Config) -> None:
         self._node = node
-        self._pipeline = Pipeline(config, say=lambda problem: node.get_logger().warning(problem))
+        self._pipeline = Pipeline(config, lambda problem: node.get_logger().warning(problem), time.perf_counter)
         self._pipeline.warm_up()
         self._health = self._pipeline.health
         self._publishers = Publishers(node, self._pipeline.single is not None, self._health.warn)
@@ -126,15 +127,21 @@ class Session:
 
     def _catch_up(self, delivered: dict[str, Any] | None = None) -> None:
         """Take all that has come, frames last, so that a busy spell does not part them from the other sensors."""
-        frames = {
-            name: self._events(self._inputs[name], delivered.get(name) if delivered else None)
-            for name in ("detections", "image")
-        }
-        for name, source in self._inputs.items():
-            if name not in frames:
-                self._push(self._events(source))
-
-        images, detections = frames["image"], frames["detections"]
+        delivered, dropped = delivered or {}, set[int]()
+        detections = list(self._events("detections", delivered))
+        if excess := self._backlogs["detections"].excess(len(detections)):
+            problem = "Detections come faster than they are tracked, so the oldest are dropped."
+            self._health.warn(problem, "dropped frames", excess)
+            dropped = {event.stamp for event in detections[:excess]} - {event.stamp for event in detections[excess:]}
+            del detections[:excess]
+        images = [one for one in self._events("image", delivered) if self._pipeline.single or one.stamp not in dropped]
+        if self._inputs["image"].overflowed:
+            self._health.warn(
+                "The node fell so far behind that images may have been overwritten.", "image queue overflows"
+            )
+        for name in self._inputs:
+            if name not in WAKING:
+                self._push(self._events(name, delivered))
         if self._pipeline.target_id and (excess := self._backlogs["image"].excess(len(images))):
             problem = "Images come faster than the target is tracked, so the oldest are skipped."
             self._health.warn(problem, "skipped images", excess)
@@ -142,21 +149,16 @@ class Session:
                 assert isinstance(image, ImageEvent)
                 self._pipeline.skip(image)
             del images[:excess]
-        if excess := self._backlogs["detections"].excess(len(detections)):
-            problem = "Detections come faster than they are tracked, so the oldest are dropped."
-            self._health.warn(problem, "dropped frames", excess)
-            del detections[:excess]
         self._push(images)
         self._push(detections)
 
-    def _events(self, source: Input, delivered: Any = None) -> list[Event]:
-        events: list[Event] = []
-        for message in (*([] if delivered is None else [delivered]), *source.take_queued()):
+    def _events(self, name: str, delivered: dict[str, Any]) -> Iterator[Event]:
+        source = self._inputs[name]
+        for message in chain([delivered[name]] if name in delivered else [], source.take_queued()):
             try:
-                events += to_events(source.terms.type, message, self._now())
+                yield from to_events(source.terms.type, message, self._now())
             except InputError as error:
                 self._health.warn(f"On {source.topic}, {error}.", "unreadable messages")
-        return events
 
     def _push(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -175,13 +177,15 @@ class Session:
     def _publish(self, results: list[Result], started: float, timed: bool) -> list[Result]:
         for result in results:
             latency = (self._now() - result.stamp) / SECOND if result.stamp else 0.0
+            publishing = time.perf_counter()
             self._publishers.publish(result, latency)
             if timed and not result.stale:
                 before, started = started, time.perf_counter()
                 self._backlogs["image" if result.target else "detections"].took(started - before)
-                if not result.partial:
-                    self._diagnostics.latencies.append(latency)
-                    self._diagnostics.durations.append(started - before)
+                whole = {"latency": latency, "processing": started - before}
+                if result.partial:
+                    whole = {f"target {name}": seconds for name, seconds in whole.items()}
+                self._diagnostics.record(whole | result.timings | {"publishing": started - publishing})
         self._publishers.paint(results)
         return results
 
