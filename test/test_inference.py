@@ -174,8 +174,8 @@ def test_auto_takes_tensorrt_in_fp16_says_so_and_tracks_alike(gpu, caplog):
 
 def test_an_engine_is_built_once_for_each_model_platform_and_precision(gpu, tmp_path):
     for _ in range(2):
-        Network(FOLLOWER, gpu.config())
-    assert gpu.builds == 1
+        HdstTracker(inference=gpu.config())
+    assert gpu.builds == 3
     Network(FOLLOWER, gpu.config(precision="fp32"))
     for gpu.platform in ("TensorRT 11.0.0 on Orin (8.7)", "TensorRT 11.0.0 on Thor (11.0)"):
         Network(FOLLOWER, gpu.config())
@@ -184,7 +184,7 @@ def test_an_engine_is_built_once_for_each_model_platform_and_precision(gpu, tmp_
     onnx.save(retrained, tmp_path / FOLLOWER.name)
     shutil.copy(samples.path_of(FOLLOWER), tmp_path)
     Network(tmp_path / FOLLOWER.name, gpu.config())
-    assert gpu.builds == len(list(gpu.folder.iterdir())) == 5
+    assert gpu.builds == len(list(gpu.folder.iterdir())) == 7
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-1] + b"\xff"])

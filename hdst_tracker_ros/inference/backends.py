@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
@@ -37,11 +38,11 @@ def start(
     if backend == "cuda" and not runtime.has_cuda():
         raise InputError("it needs onnxruntime-gpu in place of onnxruntime")
     platform = tensorrt.platform() if backend == "tensorrt" else None
-    from hdst_tracker_ros.inference.parity import TOLERANCES, mismatch  # These two need onnx, which is an extra.
-    from hdst_tracker_ros.inference.precision import converted
+    from hdst_tracker_ros.inference import precision as recipe  # These two need onnx, which is an extra.
+    from hdst_tracker_ros.inference.parity import TOLERANCES, mismatch
 
     calls = samples.load(path)
-    model = converted(path, precision, calls)
+    model = partial(recipe.converted, path, precision, calls)
 
     def proven(run: Run) -> Run:
         error, allowed = mismatch(run, path, calls), TOLERANCES[precision]
@@ -56,6 +57,8 @@ def start(
 
     if platform is None:
         provider = runtime.CUDA if backend == "cuda" else runtime.CPU
-        return proven(runtime.as_function(runtime.open_session(model, provider)))
-    stored = cache.engine_path(engines, f"{path.stem}-{precision}", model, platform, shapes.profile)
-    return cache.cached(stored, lambda: tensorrt.build(model, shapes.profile), start_engine)
+        return proven(runtime.as_function(runtime.open_session(model(), provider)))
+    # Not by the converted graph, whose names ONNX Runtime 1.12 makes anew each time.
+    sources = [path, samples.path_of(path), Path(recipe.__file__)]
+    stored = cache.engine_path(engines, f"{path.stem}-{precision}", sources, platform, shapes.profile)
+    return cache.cached(stored, lambda: tensorrt.build(model(), shapes.profile), start_engine)

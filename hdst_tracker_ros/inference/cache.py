@@ -14,9 +14,10 @@ _LOG = logging.getLogger(__name__)
 _DIGEST = sha256().digest_size
 
 
-def engine_path(folder: Path, label: str, model: bytes, *conditions: object) -> Path:
-    """Any change of the model or of the conditions gives another path."""
-    return folder / f"{label}-{sha256(model + repr(conditions).encode()).hexdigest()[:24]}.engine"
+def engine_path(folder: Path, label: str, sources: list[Path], *conditions: object) -> Path:
+    """Any change of the files that it is made from, or of the conditions, gives another path."""
+    key = sha256(b"".join(source.read_bytes() for source in sources) + repr(conditions).encode())
+    return folder / f"{label}-{key.hexdigest()[:24]}.engine"
 
 
 def cached(path: Path, build: Callable[[], bytes], start: Callable[[bytes], Run]) -> Run:
