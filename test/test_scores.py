@@ -94,3 +94,9 @@ def test_a_target_is_lost_or_off_on_another_object():
     found = list(incidents.of_target(boxes, states, truth, np.arange(10) / 2))
     assert [(one.kind, one.frame, one.weight) for one in found] == [("loss", 2, 1), ("wrong object", 6, 1.5)]
     assert [(frame, box[0]) for frame, box in found[1].views] == [(5, 0), (7, 0), (7, 50)]
+
+
+def test_too_many_ids_are_refused():
+    rows = np.array([[1 + n // 100, n, 0, 0, 9, 9] for n in range(5001)], float)
+    with pytest.raises(InputError, match="10002 true and tracked ids"):
+        score([(rows, rows)])

@@ -8,8 +8,10 @@ import street
 from hdst_tracker_ros import HdstTracker
 from hdst_tracker_ros.cli import main
 from hdst_tracker_ros.io.bag import write_bag
+from hdst_tracker_ros.io.files import LARGEST_TEXT
 from hdst_tracker_ros.io.rows import read_rows, track_rows
 from hdst_tracker_ros.io.sequence import find_sequences
+from hdst_tracker_ros.limits import MOST_DETECTIONS
 
 
 def track(*arguments):
@@ -94,3 +96,34 @@ def test_tracking_imports_neither_torch_nor_ros(tmp_path):
     arguments = ["track", str(street.write_sequence(tmp_path / "street")), "--out", str(tmp_path)]
     modules = imported_by(f"from hdst_tracker_ros.cli import main; assert main({arguments}) == 0")
     assert "onnxruntime" in modules and not {"torch", "rclpy"} & modules
+
+
+def crowd(folder):
+    (folder / "det/det.txt").write_text("1,-1,5,5,9,9\n" * (MOST_DETECTIONS + 1))
+
+
+def vast_image(folder):
+    """Only its header: it must be refused before anything is decoded."""
+    (folder / "seqinfo.ini").unlink()
+    (folder / "img1").mkdir()
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + (30000).to_bytes(4, "big") * 2
+    for number in range(20):
+        (folder / f"img1/{number}.png").write_bytes(header + bytes(20))
+
+
+def vast_file(folder):
+    with (folder / "det/det.txt").open("r+b") as file:
+        file.truncate(LARGEST_TEXT + 1)
+
+
+def info(text):
+    return lambda folder: (folder / "seqinfo.ini").write_text(f"[Sequence]\n{text}\n")
+
+
+@pytest.mark.parametrize(
+    "spoil", [crowd, vast_image, vast_file, info("frameRate=5000"), info("imWidth=1e5\nimHeight=1e5")]
+)
+def test_what_is_past_a_limit_is_refused_before_any_work(tmp_path, capsys, spoil):
+    spoil(street.write_sequence(tmp_path / "street"))
+    assert track(tmp_path / "street", "--out", tmp_path / "out") == 2
+    assert "past the limit" in capsys.readouterr().err and not (tmp_path / "out").exists()

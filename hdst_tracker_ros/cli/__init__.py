@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our products are small, and its idle threads spin.
     args = make_parser().parse_args(argv)
     logging.basicConfig(format=f"hdst {args.command}: %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
@@ -51,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.name not in _PROVIDERS:
             raise
         problem = f"this needs {error.name}; {_PROVIDERS[error.name]}"
+    except MemoryError:
+        problem = "there is not enough memory"
     except KeyboardInterrupt:
         return 130
     print(f"hdst {args.command}: {' '.join(problem.splitlines())}", file=sys.stderr)

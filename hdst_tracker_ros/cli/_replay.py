@@ -15,7 +15,7 @@ from hdst_tracker_ros.cli._options import add_parameter_options, add_topic_optio
 from hdst_tracker_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from hdst_tracker_ros.evaluation.replay.batch import Outcome
+    from hdst_tracker_ros.evaluation.batch import Outcome
     from hdst_tracker_ros.evaluation.replay.job import Options
 
 
@@ -44,11 +44,10 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
 def options_from(args: argparse.Namespace) -> Options:
     import numpy as np
 
-    from hdst_tracker_ros.evaluation.replay.job import Options
+    from hdst_tracker_ros.evaluation.replay.job import Options, check_frame_rate
     from hdst_tracker_ros.io.recordings import is_for_one_target
 
-    if not 0.001 <= args.frame_rate <= 1000:
-        raise InputError(f"--frame-rate must be from 0.001 to 1000, not {args.frame_rate}")
+    check_frame_rate(args.frame_rate)
     if args.jobs is not None and args.jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {args.jobs}")
     if args.truth and not args.truth.exists():
@@ -112,7 +111,7 @@ class Replay:
         """A scratch folder beside the outputs, and the outcome of each job that succeeds."""
         from tempfile import TemporaryDirectory
 
-        from hdst_tracker_ros.evaluation.replay.batch import run_jobs
+        from hdst_tracker_ros.evaluation.batch import run_jobs
 
         args = self._args
         args.out.mkdir(parents=True, exist_ok=True)

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
             (args.out / name).unlink(missing_ok=True)
         for outcome in done:
             outcome.move_to(args.out)
-        for file in filter(Path.is_file, list(scratch.iterdir())):
+        for file in filter(Path.exists, (scratch / name for name in RUN_FILES)):
             file.replace(args.out / file.name)
     why = "some inputs failed" if replay.failed else "there is no truth to score against"
     print(f"Scores: {_listed(scores)} ({protocol})" if scores else f"Scores: none, as {why}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.sequence import by_frame
 
 PROTOCOL = "TrackEval, class-agnostic"
+MOST_IDS = 10_000
+"""TrackEval's memory grows with their square."""
 _PERCENTAGES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 _COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN", "MT": "MT", "ML": "ML"}
 
@@ -27,6 +30,8 @@ def score(sequences: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float
 
 def tally(truth: np.ndarray, tracks: np.ndarray) -> Tally:
     prepared = _prepare(truth, tracks)
+    if (ids := prepared["num_gt_ids"] + prepared["num_tracker_ids"]) > MOST_IDS:
+        raise InputError(f"{ids} true and tracked ids are past the limit of {MOST_IDS} for scoring one recording")
     return [metric.eval_sequence(prepared) for metric in _metrics()]
 
 
@@ -44,10 +49,20 @@ def _metrics() -> list[Any]:
     return [HOTA(), CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False})]
 
 
+@dataclass
+class _Overlaps:
+    """Each frame's matrix, made when TrackEval asks for it. An hour's would take gigabytes."""
+
+    truth: list[np.ndarray]
+    tracks: list[np.ndarray]
+
+    def __getitem__(self, frame: int) -> np.ndarray:
+        return iou(self.truth[frame][:, None, 2:6], self.tracks[frame][None, :, 2:6])
+
+
 def _prepare(truth: np.ndarray, tracks: np.ndarray) -> dict[str, Any]:
     length = int(max(truth[:, 0].max(initial=0), tracks[:, 0].max(initial=0)))
     true_frames, tracked_frames = _renumber(truth, length, "the truth"), _renumber(tracks, length, "the tracks")
-    pairs = zip(true_frames, tracked_frames, strict=True)
     return {
         "num_timesteps": length,
         "num_gt_dets": len(truth),
@@ -56,7 +71,7 @@ def _prepare(truth: np.ndarray, tracks: np.ndarray) -> dict[str, Any]:
         "num_tracker_ids": len(np.unique(tracks[:, 1])),
         "gt_ids": [rows[:, 1].astype(int) for rows in true_frames],
         "tracker_ids": [rows[:, 1].astype(int) for rows in tracked_frames],
-        "similarity_scores": [iou(true[:, None, 2:6], tracked[None, :, 2:6]) for true, tracked in pairs],
+        "similarity_scores": _Overlaps(true_frames, tracked_frames),
     }
 
 

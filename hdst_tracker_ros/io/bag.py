@@ -16,7 +16,7 @@ from rosbags.serde import SerdeError
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, Event
 from hdst_tracker_ros.io.files import whole_or_absent
-from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS, to_events
+from hdst_tracker_ros.io.messages import DETECTIONS, INPUTS, RAW, to_events
 from hdst_tracker_ros.io.serialize import Serialized, serialize, typestore
 from hdst_tracker_ros.io.storage import BagFile
 from hdst_tracker_ros.io.storage.parts import bag_name, find_parts, is_bag
@@ -115,13 +115,11 @@ class Bag:
     def events(self, say: Callable[[str], object] = _LOG.warning) -> Iterator[Event]:
         for name, kind, data, arrival in self.messages(say):
             try:
-                events = to_events(
-                    kind, data if kind == DETECTIONS else typestore().deserialize_cdr(data, kind), arrival
-                )
+                events = to_events(kind, data if kind in RAW else typestore().deserialize_cdr(data, kind), arrival)
             except (InputError, SerdeError) as error:
-                problem = f"a message on {self.topics[name]} that cannot be read"
+                problem = f"a message on {self.topics[name]} that cannot be read: {error}"
                 if all(part.is_whole for part in self._parts):
-                    raise InputError(f"{self.path} has {problem}: {error}") from None
+                    raise InputError(f"{self.path} has {problem}") from None
                 say(f"The bag ends at {problem}.")  # A power loss can leave zeros inside the last messages.
                 return
             yield from events

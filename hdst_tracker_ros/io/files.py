@@ -11,10 +11,22 @@ from tempfile import TemporaryDirectory
 
 from hdst_tracker_ros.errors import InputError
 
+LARGEST_TEXT = 2 * 10**9
+"""Bytes."""
+_LONGEST_LINE = 100_000
+
 
 def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """With their ends. A line that is longer than any of ours comes in pieces."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if (size := path.stat().st_size) > LARGEST_TEXT:
+            raise InputError(f"{path} has {size / 1e9:.1f} GB, past the limit of {LARGEST_TEXT / 1e9:g} GB of text")
+        with path.open(encoding="utf-8-sig") as file:
+            yield from iter(lambda: file.readline(_LONGEST_LINE), "")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.files import in_numeric_order
+from hdst_tracker_ros.io.images import compressed_size
+from hdst_tracker_ros.limits import check_image_size
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".ts"}
@@ -52,8 +55,8 @@ def count_and_rate(path: Path, expected: int | None = None) -> tuple[int, float 
         return len(image_files(path)), None
     video = _open_video(path)
     count, rate = int(video.get(cv2.CAP_PROP_FRAME_COUNT)), video.get(cv2.CAP_PROP_FPS) or None
-    if count != expected:  # The container's count is an estimate.
-        count = sum(iter(video.grab, False))
+    if count != expected and not (expected is None and _ends_at(video, count)):  # The container's count is an estimate.
+        count = sum(iter(_open_video(path).grab, False))
     return count, rate
 
 
@@ -64,10 +67,24 @@ def frame_size(path: Path) -> tuple[int, int]:
 
 
 def _read_image(file: Path) -> np.ndarray:
-    image = cv2.imread(str(file))
+    data = np.fromfile(file, np.uint8)
+    _check_size(file, compressed_size(SimpleNamespace(data=data.data)) or (0, 0))
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
     if image is None:
         raise InputError(f"{file} is not an image that OpenCV can read")
+    _check_size(file, image.shape[1::-1])
     return image
+
+
+def _check_size(path: Path, size: Sequence[float]) -> None:
+    try:
+        check_image_size(*map(int, size))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _ends_at(video: cv2.VideoCapture, count: int) -> bool:
+    return count > 0 and video.set(cv2.CAP_PROP_POS_FRAMES, count - 1) and video.grab() and not video.grab()
 
 
 def _decoded(path: Path) -> Iterator[np.ndarray]:
@@ -83,6 +100,7 @@ def _open_video(path: Path) -> cv2.VideoCapture:
     video = cv2.VideoCapture(str(path))
     if not video.isOpened():
         raise InputError(f"{path} is not a video that OpenCV can read")
+    _check_size(path, (video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT)))
     return video
 
 

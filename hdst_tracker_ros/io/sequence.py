@@ -5,7 +5,7 @@ from __future__ import annotations
 import configparser
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +58,7 @@ class Sequence:
         """Each frame's detections, and its image if there is one."""
         if self.detections is None:
             raise InputError(f"{self.name} has no detections; put a detector's boxes in {_DETECTIONS}")
-        found, images = map(as_detections, by_frame(self.detections, self.length)), self.images()
+        found, images = map(as_detections, each_frame(self.detections, self.length)), self.images()
         if with_images and images is not None:
             return zip(found, images, strict=False)
         return zip(found, repeat(None))
@@ -81,8 +81,11 @@ class Sequence:
 
 def by_frame(rows: np.ndarray, length: int) -> list[np.ndarray]:
     """Split rows that are sorted by frame into `length` arrays; the first holds frame 1."""
-    starts = np.searchsorted(rows[:, 0], np.arange(1, length + 2))
-    return [rows[start:stop] for start, stop in zip(starts[:-1], starts[1:], strict=True)]
+    return list(each_frame(rows, length))
+
+
+def each_frame(rows: np.ndarray, length: int) -> Iterator[np.ndarray]:
+    return (rows[start:stop] for start, stop in pairwise(np.searchsorted(rows[:, 0], np.arange(1, length + 2))))
 
 
 def is_motchallenge(path: Path) -> bool:
@@ -135,7 +138,11 @@ def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
         name=folder.resolve().name,
         frame_rate=number("frameRate") or video_rate or frame_rate,
         length=_checked_length(folder, stated or count or last, last),
-        image_size=(int(width), int(height)) if width and height else frame_size(frames) if frames else None,
+        image_size=(int(width), int(height))
+        if width and height and min(width, height) >= 1
+        else frame_size(frames)
+        if frames
+        else None,
         detections=detections,
         truth=None if truth is None else truth[truth[:, 6] != 0],
         ignored=np.empty((0, 8)) if truth is None else truth[truth[:, 6] == 0],

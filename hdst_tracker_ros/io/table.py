@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Callable
 from pathlib import Path
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.io.files import read_text
+from hdst_tracker_ros.io.files import read_lines
 
 _CORNER = r"(b+(ox)?_|top_?left_|tl_?)?"
 BOX_HEADER = rf"{_CORNER}(x|x1|x_?min|left) {_CORNER}(y|y1|y_?min|top) \w*(w|width) \w*(h|height)"
-_PADDING = ",; \t\xa0\"'"
+_PADDING = ",; \t\n\xa0\"'"
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's error, such as #DIV/0!
 _STARTS_WITH_NUMBER = re.compile(r"(?i)([-+\u2212]?\.?\d[\d.e+-]*|nan)([\"',;|\s]|$)")
 
 
-def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float]], list[float]]) -> list[list[float]]:
-    """Each row's numbers, through `parse`, which refuses a row with ValueError.
+def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float]], list[float]]) -> array[float]:
+    """Row after row of numbers, each through `parse`, which refuses a row with ValueError.
 
     Empty rows, comments and titles are skipped. A header is skipped only if it matches the pattern `header`: one
     that says x1, y1, x2, y2 must not be read as x, y, w, h.
     """
-    rows: list[list[float]] = []
+    rows = array("d")
     columns, title = 0, False
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_lines(path), 1):
         text = line.strip(_PADDING)
         if not text or _COMMENT.match(text):
             continue
@@ -37,9 +38,9 @@ def read_table(path: Path, layout: str, header: str, parse: Callable[[list[float
             columns = columns or len(fields)
             if len(fields) != columns:
                 raise ValueError(f"{len(fields)} columns where the first row has {columns}")
-            rows.append(parse(list(map(_number, fields))))
+            rows.extend(parse(list(map(_number, fields))))
         except ValueError as error:
-            raise InputError(f"{path} line {number}: {error}; expected {layout}, got {line[:60]!r}") from None
+            raise InputError(f"{path} line {number}: {error}; expected {layout}, got {line.strip()[:60]!r}") from None
     if title and not rows:
         raise InputError(f"{path} has text but no rows of {layout}")
     return rows

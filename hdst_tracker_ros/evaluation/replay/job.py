@@ -15,7 +15,9 @@ from hdst_tracker_ros.io.recordings import OUTPUT_BAG, Recording
 from hdst_tracker_ros.io.rows import read_rows
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.io.truth import Truth, find_truth, frame_count, truth_file
+from hdst_tracker_ros.limits import FASTEST_FRAME_RATE, check_detection_count, check_image_size
 
+SLOWEST_FRAME_RATE = 0.001
 TRACKS, STATES, CLASSES, VIDEO = ".txt", ".states.csv", ".classes.json", ".mp4"
 
 
@@ -79,6 +81,7 @@ def plan(recording: Recording, options: Options) -> Job:
     if options.detections:
         job = _with_detections(job, options.detections)
     if isinstance(sequence := job.recording, Sequence):
+        _check_limits(sequence)
         if sequence.detections is None and not options.one_target:
             raise InputError(f"{sequence.name} has no detections to track; give --detections oracle, noisy or a folder")
         if sequence.frames is None and (options.one_target or options.box is not None):
@@ -86,6 +89,24 @@ def plan(recording: Recording, options: Options) -> Job:
     elif options.box is not None and not sequence.count("image"):
         raise InputError(f"{sequence.name} has no images, so no target can be followed in it")
     return replace(job, start=_start(job))
+
+
+def _check_limits(sequence: Sequence) -> None:
+    """A bag's messages are checked as they are read."""
+    try:
+        check_image_size(*sequence.image_size or (0, 0))
+        check_frame_rate(sequence.frame_rate)
+        if sequence.detections is not None:
+            check_detection_count(int(np.bincount(sequence.detections[:, 0].astype(int)).max(initial=0)))
+    except InputError as error:
+        raise InputError(f"{sequence.name}: {error}") from None
+
+
+def check_frame_rate(rate: float) -> None:
+    if not SLOWEST_FRAME_RATE <= rate <= FASTEST_FRAME_RATE:
+        raise InputError(
+            f"a frame rate of {rate:g} is past the limits of {SLOWEST_FRAME_RATE:g} to {FASTEST_FRAME_RATE:g}"
+        )
 
 
 def _start(job: Job) -> tuple[int, np.ndarray] | None:

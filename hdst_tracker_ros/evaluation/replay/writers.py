@@ -20,6 +20,7 @@ from hdst_tracker_ros.io.outputs import OUTPUTS
 from hdst_tracker_ros.io.rows import class_number, format_rows, track_rows
 from hdst_tracker_ros.io.serialize import ResultWriter
 from hdst_tracker_ros.io.target_rows import format_box
+from hdst_tracker_ros.limits import check_image_size
 from hdst_tracker_ros.pipeline import Result, Target
 
 Write = Callable[[Result], None]
@@ -89,6 +90,7 @@ def video_file(path: Path, frame_rate: float, logbook: Logbook) -> Iterator[Writ
             pixels = result.image.decode() if result.image else None
         if pixels is None:
             width, height = logbook.image_size or BLANK_SIZE
+            check_image_size(width, height)
             pixels = np.full((height, width, 3), BLANK_GREY, np.uint8)
         video.write(painter.draw(pixels, result.tracks, target))
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from tqdm import tqdm
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.evaluation.progress import counter, progress_bar
 from hdst_tracker_ros.evaluation.replay.job import CLASSES, STATES, Job
 from hdst_tracker_ros.evaluation.replay.logbook import Logbook
 from hdst_tracker_ros.evaluation.replay.review import review
@@ -26,7 +27,6 @@ MOST_INCIDENTS, MOST_INCIDENTS_EACH = 1000, 100
 @dataclass
 class Outcome:
     name: str
-    frames: int
     folder: Path
     """Where its files are."""
     notes: list[str] = field(default_factory=list)
@@ -51,38 +51,42 @@ def run_jobs(
     """In the order of the jobs. `dask` is the address of a scheduler whose workers see the same files."""
     folders = [scratch.absolute() / str(number) for number in range(len(jobs))]
     incidents = min(MOST_INCIDENTS_EACH, max(MOST_INCIDENTS // max(len(jobs), 1), 3))
+    work = [delayed(_work)(job, folder, incidents) for job, folder in zip(jobs, folders, strict=True)]
     with ExitStack() as stack:
-        bar = stack.enter_context(tqdm(total=sum(job.length for job in jobs), unit="frame", leave=False, disable=None))
         if dask:
             from distributed import Client
 
-            stack.enter_context(Client(dask))
+            try:
+                stack.enter_context(Client(dask))
+            except ValueError as error:
+                raise InputError(f"{dask} is not a Dask scheduler's address: {error}") from None
             stack.enter_context(parallel_config("dask"))
-        elif (processes := min(effective_n_jobs(processes), len(jobs))) < 2:
-            yield from (_work(job, folder, incidents, bar.update) for job, folder in zip(jobs, folders, strict=True))
-            return
-        parallel = Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)
-        for outcome in parallel(
-            delayed(_work)(job, folder, incidents) for job, folder in zip(jobs, folders, strict=True)
-        ):
-            bar.update(outcome.frames)
-            yield outcome
+        else:
+            processes = min(effective_n_jobs(processes), len(jobs))
+        stack.enter_context(progress_bar(scratch, sum(job.length for job in jobs)))
+        try:
+            yield from Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)(work)
+        except BrokenExecutor:
+            raise InputError("a worker was killed, perhaps for want of memory; try fewer --jobs") from None
 
 
-def _work(job: Job, folder: Path, incidents: int, advance: Callable[[], object] = lambda: None) -> Outcome:
-    outcome, logbook = Outcome(job.recording.name, job.length, folder), Logbook(detailed=bool(job.options.protocol))
+def _work(job: Job, folder: Path, incidents: int) -> Outcome:
+    outcome, logbook = Outcome(job.recording.name, folder), Logbook(detailed=bool(job.options.protocol))
     try:
         folder.mkdir()
         if job.options.results:
             deque(logbook.watch(events_of(job.recording, outcome.notes.append, with_images=False)), 0)
         else:
-            outcome.counts = track(job, folder, logbook, outcome.notes.append, advance)
+            with counter(folder) as advance:
+                outcome.counts = track(job, folder, logbook, outcome.notes.append, advance)
         if job.options.protocol:
             found = review(job, folder, logbook)
             outcome.notes += _caveats(job, bool(found.tallies))
             outcome.tallies, outcome.section = found.tallies, section(job, found, logbook, incidents)
     except (InputError, OSError) as error:
         outcome.error = f"{outcome.name}: {error}"
+    except MemoryError:
+        outcome.error = f"{outcome.name}: there is not enough memory"
     return outcome
 
 
