@@ -199,6 +199,13 @@ def test_messages_still_in_the_write_ahead_log_are_read_and_the_bag_is_untouched
     assert read(crashed)[0] == 9 and before == {file: file.read_bytes() for file in crashed.iterdir()}
 
 
+def test_a_cut_in_the_last_page_of_a_database_is_noticed(tmp_path):
+    file = record(tmp_path / "bag", storage="SQLITE3")
+    file.write_bytes(file.read_bytes()[:-3])
+    said = []
+    assert len(list(Bag(file).events(said.append))) >= 17 and "cut off" in said[0]
+
+
 def test_a_ros1_recording_that_was_never_closed(tmp_path):
     data = record_ros1(tmp_path / "closed.bag", range(4), images=True).read_bytes()
     at = data.index(b"index_pos=") + 10

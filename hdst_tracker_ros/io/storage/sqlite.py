@@ -15,6 +15,8 @@ from hdst_tracker_ros.io.storage.records import Channel, Index, Record
 
 def index(path: Path) -> Index:
     with _open(path) as database:
+        if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+            raise EOFError("the last page is cut short, and SQLite would read its end as zeros")
         channels = _channels(database)
         counts: Counter[Channel] = Counter()
         for key, count in database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"):
