@@ -1,6 +1,7 @@
 """What happens in the field, to the real node over DDS: a target, bad messages, restarts, and a second drone."""
 
 import os
+import signal
 import struct
 import subprocess
 import sys
@@ -180,6 +181,19 @@ def test_under_overload_the_target_takes_the_newest_image():
             drone.send(*(ImageEvent.from_pixels(pixels, stamp=street.stamp(first + n), arrival=0) for n in range(5)))
         drone.wait(lambda: stamp_of(targets[-1].header.stamp) == street.stamp(first + 4))
         assert is_on(targets[-1], 0) and drone.count("skipped images") > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_tracks_and_exits_cleanly_however_often_it_comes(number):
+    with flying("detector_timeout:=60") as drone:
+        drone.drive_until(drone.sees_the_cars)
+        ids, process = drone.tracks[-1].ids, drone.box.process
+        process.send_signal(number)
+        while process.poll() is None:
+            process.send_signal(signal.SIGINT)
+            drone.box.executor.spin_once(timeout_sec=0.005)
+        drone.box.executor.spin_once(timeout_sec=0.2)
+        assert drone.tracks[-1].stale and sorted(drone.tracks[-1].ended) == sorted(ids)
 
 
 CAMERA = """

@@ -123,6 +123,15 @@ def test_no_stream_gives_a_nan_an_id_twice_or_an_id_that_has_ended(tracker, scri
     assert len(set(over)) == len(over) and published <= set(over)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("fields", [{"d": np.full(5, 1e308)}, {"k": INFO.k / 320}, {"k": INFO.k * np.nan}])
+def test_an_absurd_calibration_is_set_aside(fields):
+    pipeline, said = start(tracker="both")
+    last = list(play(pipeline, [[("add", replace(INFO, **fields)), ("repeat", "detections")]] * 3))[-1]
+    assert len(last.tracks) == 3 and last.tracks.bearings is None
+    assert any("The calibration is not used" in problem for problem in said)
+
+
 def test_equal_events_give_equal_tracks_whether_or_not_it_was_warmed_up():
     cold, warm = start(tracker="both")[0], start(tracker="both")[0]
     warm.warm_up()

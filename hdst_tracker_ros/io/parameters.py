@@ -94,7 +94,7 @@ def reference_page() -> str:
         "as `params:=FILE` to the launch file or as `--params FILE` to `hdst`, which also takes `--set NAME=VALUE`.",
         "A value of the wrong type or out of range is refused by name.",
         "",
-        "`hdst parameters --markdown` writes this page from `hdst_tracker_ros/config.py`.",
+        "`hdst parameters --markdown` writes this page from `hdst_tracker_ros/config/`.",
     ]
     for section in SECTIONS.values():
         lines += ["", f"## {section.__name__}", "", str(section.__doc__), ""]

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import SECOND
 
 _ORDERS = {b"\x00\x00": ">", b"\x00\x01": "<"}
 
@@ -65,3 +66,12 @@ def unpack_sensor(message_type: str, data: bytes) -> SimpleNamespace:
         return SimpleNamespace(header=reader.header(), **BODIES[message_type](reader))
     except (struct.error, KeyError):
         raise InputError(f"a message is cut short, or not a {message_type}") from None
+
+
+def peek_stamp(data: bytes) -> int | None:
+    """Of any message that starts with a header, or None."""
+    try:
+        stamp = _Reader(data).header().stamp
+    except (struct.error, KeyError):
+        return None
+    return stamp.sec * SECOND + stamp.nanosec

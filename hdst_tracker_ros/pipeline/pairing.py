@@ -11,8 +11,8 @@ from hdst_tracker_ros.events import DetectionsEvent, Event, ImageEvent, nanoseco
 
 MOST_IMAGES = 256
 MOST_WAITING = 32
-BEFORE_A_DETECTOR = 40 << 20
-"""Bytes of images that are kept while no detections have ever come."""
+MEMORY, BEFORE_A_DETECTOR = 400 << 20, 40 << 20
+"""Bytes of images that are kept beside the newest two: at most, and while no detections have ever come."""
 
 
 class Frame(NamedTuple):
@@ -40,7 +40,7 @@ class Pairing:
         elif isinstance(event, ImageEvent):
             self.newest_image, self._camera_is_alive = event, True
             recent = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep]
-            most = MOST_IMAGES if self._count else min(MOST_IMAGES, 2 + BEFORE_A_DETECTOR // max(event.nbytes, 1))
+            most = min(MOST_IMAGES, 2 + (MEMORY if self._count else BEFORE_A_DETECTOR) // max(event.nbytes, 1))
             self._images = {one.stamp: one for one in [*recent[1 - most :], event]}
 
     def ready(self, now: int | None) -> Iterator[Frame]:

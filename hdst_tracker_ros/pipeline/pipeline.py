@@ -99,7 +99,7 @@ class Pipeline:
             yield from self.push(event)
         yield from self._track_ready(None)
 
-    def skip(self, image: ImageEvent) -> None:
+    def skip(self, image: Event) -> None:
         """Take an image that there is no time to follow the target on. Its detections still get it."""
         if self.many:
             self.many.add(image)

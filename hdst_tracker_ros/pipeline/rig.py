@@ -78,7 +78,7 @@ class Rig:
         if source == self._camera_source:
             return
         try:
-            self._camera = Camera.from_event(info, self._config.image_rectified, image_size)
+            self._camera = _plausible(Camera.from_event(info, self._config.image_rectified, image_size))
             self._camera_source = source
         except InputError as error:
             self._camera, self._camera_source = None, ()
@@ -181,3 +181,12 @@ class Rig:
             return published
         calibrated = body_from_imu @ self._camera_from_imu.inverse()
         return calibrated if published is None else replace(calibrated, translation=published.translation)
+
+
+def _plausible(camera: Camera) -> Camera:
+    """Finite numbers can still overflow in a lens's polynomial."""
+    if max(np.abs(camera.matrix).max(), np.abs(camera.distortion).max(initial=0)) > 1e7:
+        raise InputError("camera_info has coefficients over 1e7")
+    if camera.matrix.diagonal()[:2].min() < 2:
+        raise InputError("camera_info's focal lengths are not in pixels")
+    return camera

@@ -1,6 +1,7 @@
 """The node's process."""
 
 import os
+import signal
 import sys
 
 
@@ -10,9 +11,14 @@ def main() -> int:
         os.environ.setdefault(name, "1")
     sys.setswitchinterval(2e-4)  # The longest that tracking waits for the painter's thread at a time.
 
-    from hdst_tracker_ros.ros import node  # The libraries read those variables as they load.
+    try:
+        from hdst_tracker_ros.ros import node  # The libraries read those variables as they load.
 
-    return node.main()
+        return node.main()
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C comes twice: from the terminal, and from ros2 launch.
 
 
 if __name__ == "__main__":

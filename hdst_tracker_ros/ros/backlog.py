@@ -16,9 +16,6 @@ class Backlog:
     def took(self, seconds: float) -> None:
         self._costs.append(seconds)
 
-    def excess(self, queued: int) -> int:
-        """How many of the oldest to drop."""
-        if queued < 2:
-            return 0
-        affordable = 1 + int(self._config.max_backlog_time / max(median(self._costs), 1e-6))
-        return max(queued - min(affordable, self._config.max_backlog), 0)
+    def affordable(self) -> int:
+        older = int(self._config.max_backlog_time / max(median(self._costs), 1e-6))
+        return min(1 + older, self._config.max_backlog)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import logging
+import signal
 import sys
 from functools import partial
 
 import rclpy
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.executors import ExternalShutdownException
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from hdst_tracker_ros.config import PARAMETERS
@@ -20,6 +23,9 @@ from hdst_tracker_ros.ros.parameters import config_from, current_values, declare
 from hdst_tracker_ros.ros.selection import from_request
 from hdst_tracker_ros.ros.session import Session
 from hdst_tracker_ros.srv import SelectTarget
+
+SIGNAL_PERIOD = 0.25
+"""Python handles a signal only when the executor wakes."""
 
 
 class TrackerNode(LifecycleNode):
@@ -55,12 +61,15 @@ class TrackerNode(LifecycleNode):
         return super().on_deactivate(state)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        if self._session:
-            self._session.close()
-        self._session = None
+        self.end_session()
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
+
+    def end_session(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session = None
 
     def _check_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {one.name: one.value for one in parameters if one.name in PARAMETERS}
@@ -108,7 +117,7 @@ class _ToRos(logging.Handler):
 
 
 def main() -> int:
-    rclpy.init()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # Its handler would not let us publish a last word.
     try:
         node = TrackerNode()
         library = logging.getLogger("hdst_tracker_ros")
@@ -118,15 +127,23 @@ def main() -> int:
             for transition in (node.trigger_configure, node.trigger_activate):
                 if transition() != TransitionCallbackReturn.SUCCESS:
                     return 2
-        rclpy.spin(node)
+        _spin_until_signalled(node)
     except InputError as error:
         print(f"{NODE_NAME}: {error}", file=sys.stderr)
         return 2
-    except (KeyboardInterrupt, ExternalShutdownException):
-        pass
-    except Exception:
-        if rclpy.ok():  # Otherwise a signal shut the context down in the middle of a callback.
-            raise
     finally:
         rclpy.try_shutdown()
     return 0
+
+
+def _spin_until_signalled(node: TrackerNode) -> None:
+    """Then end all tracks on the topics, so that no consumer is left with a last box."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, frame: signals.append(received))
+    node.create_timer(SIGNAL_PERIOD, lambda: None, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not signals:
+        executor.spin_once()
+    node.end_session()

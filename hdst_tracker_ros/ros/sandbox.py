@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 from uuid import uuid4
 
@@ -20,6 +22,7 @@ from rclpy.node import Node
 
 from hdst_tracker_ros.errors import InputError
 
+PROFILE = Path(__file__).with_name("loopback.xml")
 GLOBAL_TOPICS = ("clock", "diagnostics", "tf_static")
 """These move into the sandbox's namespace too, so that nothing else on the machine hears them."""
 
@@ -30,7 +33,7 @@ def keep_dds_on_loopback() -> None:
         os.environ.pop(name, None)
     os.environ.update(
         RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
-        FASTRTPS_DEFAULT_PROFILES_FILE=str(Path(__file__).with_name("loopback.xml")),
+        FASTRTPS_DEFAULT_PROFILES_FILE=str(PROFILE),
         ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
         ROS_DOMAIN_ID=str(1 + os.getpid() % 100),
     )
@@ -62,7 +65,10 @@ def sandbox(ros_arguments: Sequence[str] = (), log: IO[str] | None = None) -> It
     rules = [f"__ns:={namespace}", *(f"/{topic}:={namespace}/{topic}" for topic in GLOBAL_TOPICS)]
     command = [sys.executable, "-m", __package__, "--ros-args", *(f for rule in rules for f in ("-r", rule))]
     with ExitStack() as stack:
-        process = subprocess.Popen([*command, *ros_arguments], stdout=log, stderr=log)
+        profile = Path(stack.enter_context(TemporaryDirectory()), PROFILE.name)
+        profile.write_text(re.sub(r"<(maxMessageSize|segment_size)>.*", "", PROFILE.read_text()))
+        environment = os.environ | {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)}  # As launched: default buffers.
+        process = subprocess.Popen([*command, *ros_arguments], stdout=log, stderr=log, env=environment)
         stack.callback(_stop, process)
         context = rclpy.Context()
         context.init(args=[])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -14,12 +15,13 @@ from rclpy.lifecycle import LifecycleNode
 
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import SECOND, Event, ImageEvent, SelectionEvent, Tick
+from hdst_tracker_ros.events import SECOND, Event, SelectionEvent, Tick
 from hdst_tracker_ros.io.messages import INPUTS, to_events
+from hdst_tracker_ros.io.sensor_cdr import peek_stamp
 from hdst_tracker_ros.pipeline import Pipeline, Result, Target
 from hdst_tracker_ros.ros import diagnostics, selection
 from hdst_tracker_ros.ros.backlog import Backlog
-from hdst_tracker_ros.ros.inputs import WAKING, Input
+from hdst_tracker_ros.ros.inputs import Input
 from hdst_tracker_ros.ros.outputs import Publishers
 
 TICK_PERIOD = 0.05
@@ -127,37 +129,43 @@ class Session:
 
     def _catch_up(self, delivered: dict[str, Any] | None = None) -> None:
         """Take all that has come, frames last, so that a busy spell does not part them from the other sensors."""
-        delivered, dropped = delivered or {}, set[int]()
-        detections = list(self._events("detections", delivered))
-        if excess := self._backlogs["detections"].excess(len(detections)):
+        queues = {name: source.take_queued() for name, source in self._inputs.items()}
+        queues |= {name: chain([message], queues[name]) for name, message in (delivered or {}).items()}
+        detections, dropped = self._newest_detections(queues.pop("detections"))
+        dropped = set() if self._pipeline.single else dropped  # The target needs no detections.
+        images = [image for image in self._events("image", queues.pop("image")) if image.stamp not in dropped]
+        if self._inputs["image"].overflowed:
+            self._health.warn("The node fell so far behind that images may have been lost.", "image queue overflows")
+        for name, messages in queues.items():
+            self._push(self._events(name, messages))
+        self._push(self._newest_images(images))
+        self._push(self._events("detections", detections))
+
+    def _newest_detections(self, messages: Iterable[bytes]) -> tuple[Iterable[bytes], set[int | None]]:
+        """Those that there is time for, and the stamps of the rest, which are never parsed."""
+        kept, stamps = deque[bytes](maxlen=self._backlogs["detections"].affordable()), []
+        for message in messages:
+            kept.append(message)
+            stamps.append(peek_stamp(message))
+        if excess := len(stamps) - len(kept):
             problem = "Detections come faster than they are tracked, so the oldest are dropped."
             self._health.warn(problem, "dropped frames", excess)
-            dropped = {event.stamp for event in detections[:excess]} - {event.stamp for event in detections[excess:]}
-            del detections[:excess]
-        images = [one for one in self._events("image", delivered) if self._pipeline.single or one.stamp not in dropped]
-        if self._inputs["image"].overflowed:
-            self._health.warn(
-                "The node fell so far behind that images may have been overwritten.", "image queue overflows"
-            )
-        for name in self._inputs:
-            if name not in WAKING:
-                self._push(self._events(name, delivered))
-        if self._pipeline.target_id and (excess := self._backlogs["image"].excess(len(images))):
-            problem = "Images come faster than the target is tracked, so the oldest are skipped."
-            self._health.warn(problem, "skipped images", excess)
-            for image in images[:excess]:
-                assert isinstance(image, ImageEvent)
-                self._pipeline.skip(image)
-            del images[:excess]
-        self._push(images)
-        self._push(detections)
+        return kept, set(stamps[:excess]) - set(stamps[excess:])
 
-    def _events(self, name: str, delivered: dict[str, Any]) -> Iterator[Event]:
-        source = self._inputs[name]
-        for message in chain([delivered[name]] if name in delivered else [], source.take_queued()):
+    def _newest_images(self, images: list[Event]) -> list[Event]:
+        """Those that there is time to follow the target on."""
+        excess = max(len(images) - self._backlogs["image"].affordable(), 0) if self._pipeline.target_id else 0
+        for image in images[:excess]:
+            self._health.warn("Images come faster than the target is tracked, so some are skipped.", "skipped images")
+            self._pipeline.skip(image)
+        return images[excess:]
+
+    def _events(self, name: str, messages: Iterable[Any]) -> Iterator[Event]:
+        source, arrival = self._inputs[name], self._now()
+        for message in messages:
             try:
-                yield from to_events(source.terms.type, message, self._now())
-            except InputError as error:
+                yield from to_events(source.terms.type, message, arrival)
+            except Exception as error:  # An InputError, or no memory. Either way it costs only this message.
                 self._health.warn(f"On {source.topic}, {error}.", "unreadable messages")
 
     def _push(self, events: Iterable[Event]) -> None:
@@ -169,7 +177,7 @@ class Session:
         try:
             return self._publish(work(), started, timed=not refusable)
         except Exception as error:  # A fault of ours. In flight, starting afresh is better than dying.
-            if (refusable and isinstance(error, InputError)) or not self._node.context.ok():
+            if refusable and isinstance(error, InputError):
                 raise
             self._health.warn(f"All tracks ended after an internal error: {traceback.format_exc()}", "internal errors")
             return self._publish(self._pipeline.reset(), started, timed=False)
