@@ -132,6 +132,11 @@ def test_an_absurd_calibration_is_set_aside(fields):
     assert any("The calibration is not used" in problem for problem in said)
 
 
+def test_an_uncalibrated_camera_gives_tracks_without_bearings():
+    last = list(start()[0].run([replace(INFO, k=0 * INFO.k), *map(detections, range(9))]))[-1]
+    assert len(last.tracks) == 3 and last.tracks.bearings is None
+
+
 def test_equal_events_give_equal_tracks_whether_or_not_it_was_warmed_up():
     cold, warm = start(tracker="both")[0], start(tracker="both")[0]
     warm.warm_up()

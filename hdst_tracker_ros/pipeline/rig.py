@@ -183,8 +183,10 @@ class Rig:
         return calibrated if published is None else replace(calibrated, translation=published.translation)
 
 
-def _plausible(camera: Camera) -> Camera:
+def _plausible(camera: Camera | None) -> Camera | None:
     """Finite numbers can still overflow in a lens's polynomial."""
+    if camera is None:
+        return None
     if max(np.abs(camera.matrix).max(), np.abs(camera.distortion).max(initial=0)) > 1e7:
         raise InputError("camera_info has coefficients over 1e7")
     if camera.matrix.diagonal()[:2].min() < 2:
