@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import colorsys
 from collections import deque
+from collections.abc import Callable
 from typing import Protocol
 
 import cv2
@@ -49,14 +50,16 @@ def label(track_id: int, kind: object) -> str:
 class Painter:
     """Draws frame after frame. Trails are of the objects' own motion, so they lie still on the ground."""
 
-    def __init__(self) -> None:
-        self._time = -np.inf
+    def __init__(self, pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called for each track, so that drawing can give way to other work."""
+        self._pause, self._time = pause, -np.inf
         self._paths: dict[int, deque[tuple[float, complex]]] = {}
 
     def draw(self, image: np.ndarray, tracks: Tracks, target: Chosen | None = None) -> np.ndarray:
         """As `draw_tracks`, with trails, and with the target marked and its state in the corner."""
-        canvas, pen = image.copy(), _Pen(image)
+        canvas, pen = image.copy(), _Pen(image, self._pause)
         for track_id, trail in zip(tracks.ids.tolist(), self._trails(tracks), strict=True):
+            self._pause()
             if np.abs(trail[0] - trail[-1]).max() > 3:
                 cv2.polylines(canvas, [_pixels(trail)], False, colour(track_id), pen.thickness)
         pen.tracks(canvas, tracks)
@@ -74,6 +77,7 @@ class Painter:
         for track_id, centre, velocity in zip(
             tracks.ids.tolist(), centres(tracks.boxes), tracks.velocities.tolist(), strict=True
         ):
+            self._pause()
             path = self._paths[track_id] = old.get(track_id) or deque([(now, 0j)] * 2)
             here = path[-1][1] + complex(*velocity) * (now - path[-1][0])
             if path[-1][0] - path[-2][0] < TRAIL_STEP:
@@ -88,17 +92,19 @@ class Painter:
 def draw_tracks(image: np.ndarray, tracks: Tracks) -> np.ndarray:
     """A copy of a BGR image with each track's box and label. A box that is only predicted shows only its corners."""
     canvas = image.copy()
-    _Pen(image).tracks(canvas, tracks)
+    _Pen(image, lambda: None).tracks(canvas, tracks)
     return canvas
 
 
 class _Pen:
-    def __init__(self, image: np.ndarray) -> None:
+    def __init__(self, image: np.ndarray, pause: Callable[[], None]) -> None:
+        self._pause = pause
         self.thickness, self._scale = max(1, round(max(image.shape) / 900)), max(0.35, max(image.shape) / 2600)
 
     def tracks(self, canvas: np.ndarray, tracks: Tracks) -> None:
         corners = _pixels(np.hstack([tracks.boxes[:, :2], tracks.boxes[:, :2] + tracks.boxes[:, 2:]])).tolist()
         for track_id, kind, box, seen in zip(tracks.ids.tolist(), tracks.classes, corners, tracks.seen, strict=True):
+            self._pause()
             left, top, right, bottom = box
             ink = colour(track_id)
             if seen:

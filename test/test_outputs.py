@@ -1,7 +1,9 @@
 """The messages that the node publishes and that replay writes."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -11,8 +13,9 @@ from street import boxes, detections, hovering, image, stamp, start
 
 from hdst_tracker_ros.events import SelectionEvent, Tick
 from hdst_tracker_ros.io.messages import stamp_of
-from hdst_tracker_ros.io.outputs import OUTPUTS, Outputs
+from hdst_tracker_ros.io.outputs import OUTPUTS, Outputs, Pictures
 from hdst_tracker_ros.io.serialize import ResultWriter, typestore
+from hdst_tracker_ros.ros.studio import Studio
 
 
 def flown(sensors=hovering, delay=0, **values):
@@ -37,9 +40,10 @@ def test_replay_writes_what_the_node_publishes():
     from hdst_tracker_ros.ros.outputs import new_message
 
     node, write, topics = Outputs(new_message), ResultWriter(), set()
+    pictures = Pictures(new_message)
     for result in flown()[1][-5:]:
         live = dict(node.data(result, 0.0, OUTPUTS))
-        live |= dict(node.pictures(result, node.target, OUTPUTS) if node.is_pictured(result) else ())
+        live |= dict(pictures(result, node.target, OUTPUTS) if node.is_pictured(result) else ())
         for topic, kind, data, _ in write(result, result.stamp):
             ours = live.pop(topic)
             ours = ours if isinstance(ours, bytes) else serialization.serialize_message(ours)
@@ -83,6 +87,32 @@ def test_without_a_detector_there_is_still_an_image_to_choose_on():
     last = read(pipeline.run([image(0), replace(image(1), frame_id="eye")]))
     assert "tracks" not in last and last["tracks/image"].header.frame_id == "eye"
     np.testing.assert_array_equal(last["tracks/image"].data, image(1).decode().ravel())
+
+
+def test_pictures_wait_for_the_tracker_and_the_newest_wins():
+    said, painted, started, tracking = [], [], Event(), Event()
+    studio = Studio(said.append)
+
+    def slow():
+        started.set(), tracking.wait(60), studio.give_way(), painted.append("first")
+
+    with studio.paused():
+        studio.order(slow)
+    assert started.wait(60)
+    with studio.paused():
+        tracking.set()
+        studio.order(lambda: painted.append("skipped"))
+        studio.order(lambda: painted.append("newest") or 1 / 0)
+        time.sleep(0.05)
+        assert not painted
+    for _ in range(6000):
+        with studio.paused():
+            time.sleep(0.01)
+        if said:
+            break
+        time.sleep(0.001)
+    studio.close()
+    assert painted == ["first", "newest"] and said == ["Tracks cannot be drawn: division by zero."]
 
 
 def test_the_rviz_file_names_our_topics():

@@ -47,7 +47,7 @@ class Outputs:
         self.run = uuid4().hex
         self.target: Target | None = None
         """As of the last result."""
-        self._new, self._painter = new, Painter()
+        self._new = new
         self._stale = True
 
     def data(self, result: Result, latency: float, wanted: Container[str]) -> Iterator[tuple[str, Any]]:
@@ -70,20 +70,9 @@ class Outputs:
         """Whole frames are, and while there are none the bare images, so that a target can be chosen on them."""
         return not result.partial or (self._stale and not result.stale)
 
-    def pictures(self, result: Result, target: Target | None, wanted: Container[str]) -> Iterator[tuple[str, Any]]:
-        """Raises InputError if the image cannot be decoded. It may skip results, and run on its own thread."""
-        if "tracks/markers" in wanted:
-            yield "tracks/markers", marker_array(self._new, result, target)
-        if "tracks/image" in wanted and result.image is not None:
-            pixels = self._painter.draw(result.image.decode(), result.tracks, target)
-            fields = image_fields(pixels) | {"header": self._header(result), "data": pixels.ravel()}
-            yield "tracks/image", self._new(IMAGE, **fields)
-
-    def _header(self, result: Result) -> Any:
-        return header(self._new, result.stamp, result.frame_id)
-
     def _common(self, result: Result, latency: float) -> dict[str, Any]:
-        return {"header": self._header(result), "run": self.run, "latency": float(latency), "lead": float(result.lead)}
+        when = header(self._new, result.stamp, result.frame_id)
+        return {"header": when, "run": self.run, "latency": float(latency), "lead": float(result.lead)}
 
     def _tracks(self, result: Result, latency: float) -> Any:
         tracks = result.tracks
@@ -132,6 +121,26 @@ class Outputs:
             return None
         when = header(self._new, result.stamp + nanoseconds(result.lead), frame)
         return self._new(OUTPUTS[topic], header=when, **{field: vector(self._new, kind, rows[0])})
+
+
+class Pictures:
+    """The messages for people. It may skip results. `pause` is called between small steps of the work."""
+
+    def __init__(self, new: New, pause: Callable[[], None] = lambda: None) -> None:
+        self._build, self._pause, self._painter = new, pause, Painter(pause)
+
+    def __call__(self, result: Result, target: Target | None, wanted: Container[str]) -> Iterator[tuple[str, Any]]:
+        """Raises InputError if the image cannot be decoded."""
+        if "tracks/markers" in wanted:
+            yield "tracks/markers", marker_array(self._new, result, target)
+        if "tracks/image" in wanted and result.image is not None:
+            pixels = self._painter.draw(result.image.decode(), result.tracks, target)
+            fields = {"header": header(self._new, result.stamp, result.frame_id), "data": pixels.ravel()}
+            yield "tracks/image", self._new(IMAGE, **image_fields(pixels), **fields)
+
+    def _new(self, message_type: str, /, **fields: Any) -> Any:
+        self._pause()
+        return self._build(message_type, **fields)
 
 
 def _tracked_detections(result: Result) -> bytes:

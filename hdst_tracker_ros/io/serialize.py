@@ -19,7 +19,7 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io import messages
 from hdst_tracker_ros.io.detection_cdr import pack_detections
 from hdst_tracker_ros.io.images import image_fields
-from hdst_tracker_ros.io.outputs import OUTPUTS, Outputs
+from hdst_tracker_ros.io.outputs import OUTPUTS, Outputs, Pictures
 from hdst_tracker_ros.pipeline import Result
 
 INTERFACES = Path(__file__).parent / "interfaces"
@@ -75,6 +75,7 @@ class ResultWriter:
 
     def __init__(self, topics: Container[str] | None = None) -> None:
         self._topics, self._outputs = OUTPUTS if topics is None else topics, Outputs(new_message)
+        self._pictures = Pictures(new_message)
 
     def __call__(self, result: Result, arrival: int) -> list[Serialized]:
         """`arrival` is when it is published. An image that cannot be decoded is left out."""
@@ -82,7 +83,7 @@ class ResultWriter:
         built = list(outputs.data(result, latency, self._topics))
         if outputs.is_pictured(result):
             with suppress(InputError):
-                built.extend(outputs.pictures(result, outputs.target, self._topics))
+                built.extend(self._pictures(result, outputs.target, self._topics))
         return [Serialized(topic, OUTPUTS[topic], _bytes(message), arrival) for topic, message in built]
 
 

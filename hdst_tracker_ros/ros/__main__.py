@@ -1,15 +1,22 @@
 """The node's process."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
+
+_MALLOC = {-1: 128 << 20, -3: 32 << 20, -8: 1}
+"""glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: an image takes the memory of the last, not new pages."""
 
 
 def main() -> int:
     """Frames are too small to gain from thread pools, whose idle threads spin on the detector's cores."""
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
-    sys.setswitchinterval(2e-4)  # The longest that tracking waits for the painter's thread at a time.
+    for option, value in _MALLOC.items() if platform.libc_ver()[0] == "glibc" else ():
+        ctypes.CDLL(None).mallopt(option, value)
+    sys.setswitchinterval(1e-3)  # The longest that tracking waits for the painter's thread at a time.
 
     try:
         from hdst_tracker_ros.ros import node  # The libraries read those variables as they load.

@@ -120,12 +120,13 @@ class Session:
             source.follow_publishers()
 
     def _on_message(self, source: Input, message: Any) -> None:
-        self._catch_up({source.name: message})
+        with self._publishers.studio.paused():
+            self._catch_up({source.name: message})
 
     def _tick(self) -> None:
-        self._catch_up()
-        tick = Tick(arrival=self._now())
-        self._run(lambda: self._pipeline.push(tick))
+        with self._publishers.studio.paused():
+            self._catch_up()
+            self._push([Tick(arrival=self._now())])
 
     def _catch_up(self, delivered: dict[str, Any] | None = None) -> None:
         """Take all that has come, frames last, so that a busy spell does not part them from the other sensors."""
@@ -194,7 +195,6 @@ class Session:
                 if result.partial:
                     whole = {f"target {name}": seconds for name, seconds in whole.items()}
                 self._diagnostics.record(whole | result.timings | {"publishing": started - publishing})
-        self._publishers.paint(results)
         return results
 
     def _now(self) -> int:
