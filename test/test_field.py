@@ -152,6 +152,21 @@ def test_a_looping_bag_zero_stamps_and_each_input_restarting():
         assert drone.sees_the_cars() and drone.values()["target state"] == "idle"
 
 
+def test_a_burst_of_imu_samples_is_taken_whole_and_a_late_detector_is_paired_and_timed():
+    with flying("detector_timeout:=60", "max_backlog_time:=60.0") as drone:
+        drone.drive_until(drone.sees_the_cars, extra=lambda when: [replace(street.imu(0), stamp=when)])
+        before = drone.values() | drone.values("imu")
+        now = drone.box.node.get_clock().now().nanoseconds - 2 * SECOND // 5
+        stamps = [now + n * street.PERIOD for n in range(5)]
+        drone.send(*(replace(street.imu(0), stamp=now + n * SECOND // 1000) for n in range(180)))
+        drone.send(*(replace(street.image(0), stamp=when) for when in stamps))
+        drone.send(*(street.detections(0, stamp=when) for when in stamps))
+        drone.wait(lambda: stamp_of(drone.tracks[-1].header.stamp) == stamps[-1])
+        after = drone.values() | drone.values("imu")
+        assert drone.tracks[-5].latency >= 0.4 and int(after["messages"]) == int(before["messages"]) + 180
+        assert after.get("frames without an image") == before.get("frames without an image")
+
+
 def test_two_drones_do_not_cross_and_their_runs_differ():
     with flying("detector_timeout:=60") as first, sandbox(["-p", "tracker:=anchorformer"]) as box:
         second = Drone(box, True, "raw")

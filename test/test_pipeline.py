@@ -139,6 +139,13 @@ def test_a_bag_shorter_than_a_jump_still_loops():
     assert ids(drive(pipeline)[-1]) == [4, 5, 6]
 
 
+def test_time_steps_come_from_the_stamps_at_5_hz_with_frames_missing():
+    frames = [n for n in range(0, 100, 5) if n not in (35, 60, 65)]
+    last = drive(start()[0], frames)[-1]
+    assert ids(last) == [1, 2, 3] and follows_the_cars(last, 95)
+    assert sorted(last.tracks.image_velocities[:, 0]) == pytest.approx([12.5, 25, 25], abs=3)
+
+
 def test_one_late_message_is_only_dropped():
     pipeline, _ = start()
     results = drive(pipeline, [*range(SETTLED), 8, SETTLED])

@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.boxes import centres, iou
 from hdst_tracker_ros.config import Config
-from hdst_tracker_ros.events import CameraInfoEvent, ImuEvent, OdometryEvent, StaticTransformEvent
+from hdst_tracker_ros.events import SECOND, CameraInfoEvent, ImuEvent, OdometryEvent, StaticTransformEvent
 from hdst_tracker_ros.io.messages import IMU, to_events
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.io.serialize import serialize, typestore
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.pipeline.transforms import StaticTransforms
-from hdst_tracker_ros.simulation.flight import BODY, CAMERA, WORLD, generate
+from hdst_tracker_ros.simulation.flight import BODY, CAMERA, START, WORLD, generate
 
 FRAMES = 60
 
@@ -137,3 +137,32 @@ def test_imu_rotation_places_the_camera_when_the_imu_is_the_body(flight):
 
     calibrated = fly(flight, StaticTransformEvent, as_mavros, imu_rotation=mounting(flight))[0][5]
     np.testing.assert_allclose(calibrated.tracks.ground_points, fly(flight)[0][5].tracks.ground_points, atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [(lambda time: not 0.5 < time < 1.5, "older than the image"), (lambda time: time % 0.5 < 0.004, "runs at 2.0 Hz")],
+    ids=["a gap", "2 Hz"],
+)
+def test_an_imu_that_falters_is_never_waited_for(flight, kept, words):
+    said = []
+    pipeline = Pipeline(Config(), said.append)
+    answered = [
+        len(pipeline.push(event))
+        for event in flight.events(with_images=False)
+        if not isinstance(event, ImuEvent) or kept((event.stamp - START) / SECOND)
+    ]
+    assert sum(answered) == FRAMES and with_gyro(pipeline) < FRAMES / 2 + 3 and words in " ".join(said)
+    assert max(answered[len(answered) // 8 :]) == 1
+
+
+def test_a_gimbal_and_a_zoom_are_named(flight):
+    def steady(event):
+        rates = 2 * np.sin(event.stamp / SECOND * np.array([9, 11, 7]))
+        return replace(event, angular_velocity=rates) if isinstance(event, ImuEvent) else event
+
+    def zoomed(event):
+        return replace(event, k=event.k * (0.4, 0.4, 1)) if isinstance(event, CameraInfoEvent) else event
+
+    assert "gimbal" in fly(flight, change=steady)[2]
+    assert "zoom" in fly(flight, change=zoomed)[2]
