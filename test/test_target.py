@@ -89,7 +89,7 @@ def test_old_images_fit_the_memory_and_catching_up_is_bounded():
         ({"box": [10, 10, -5, 30]}, "no size"),
         ({"box": [np.nan, 10, 5, 30]}, "finite"),
         ({"box": [1, 2, 3]}, "width, height"),
-        ({"point": [-4, 50]}, "outside"),
+        ({"point": [-4, 50]}, "inside the 320x240 image"),
         ({"track_id": 77}, "no track with id 77"),
         ({}, "exactly one"),
         ({"point": [5, 5], "track_id": 1}, "exactly one"),

@@ -133,13 +133,12 @@ class Session:
         queues = {name: source.take_queued() for name, source in self._inputs.items()}
         queues |= {name: chain([message], queues[name]) for name, message in (delivered or {}).items()}
         detections, dropped = self._newest_detections(queues.pop("detections"))
-        dropped = set() if self._pipeline.single else dropped  # The target needs no detections.
-        images = [image for image in self._events("image", queues.pop("image")) if image.stamp not in dropped]
+        images = self._newest_images(self._events("image", queues.pop("image")), dropped)
         if self._inputs["image"].overflowed:
             self._health.warn("The node fell so far behind that images may have been lost.", "image queue overflows")
         for name, messages in queues.items():
             self._push(self._events(name, messages))
-        self._push(self._newest_images(images))
+        self._push(images)
         self._push(self._events("detections", detections))
 
     def _newest_detections(self, messages: Iterable[bytes]) -> tuple[Iterable[bytes], set[int | None]]:
@@ -153,13 +152,20 @@ class Session:
             self._health.warn(problem, "dropped frames", excess)
         return kept, set(stamps[:excess]) - set(stamps[excess:])
 
-    def _newest_images(self, images: list[Event]) -> list[Event]:
-        """Those that there is time to follow the target on."""
-        excess = max(len(images) - self._backlogs["image"].affordable(), 0) if self._pipeline.target_id else 0
-        for image in images[:excess]:
-            self._health.warn("Images come faster than the target is tracked, so some are skipped.", "skipped images")
-            self._pipeline.skip(image)
-        return images[excess:]
+    def _newest_images(self, images: Iterable[Event], dropped: set[int | None]) -> Iterable[Event]:
+        """Those that there is time to follow the target on, or else all but those of dropped detections."""
+        if not self._pipeline.target_id:
+            return [image for image in images if image.stamp not in dropped]
+        kept, affordable = deque[Event](), self._backlogs["image"].affordable()
+        for image in images:
+            kept.append(image)
+            if len(kept) > affordable:
+                self._health.warn(
+                    "Images come faster than the target is tracked, so some are skipped.", "skipped images"
+                )
+                if (oldest := kept.popleft()).stamp not in dropped:
+                    self._pipeline.skip(oldest)
+        return kept
 
     def _events(self, name: str, messages: Iterable[Any]) -> Iterator[Event]:
         source, arrival = self._inputs[name], self._now()
