@@ -72,6 +72,7 @@ def test_each_graph_is_one_that_tensorrt_imports_and_matches_the_plain_file(path
 @every_network
 def test_fp16_holds_in_true_half_arithmetic(path):
     """ONNX Runtime's CPU widens half products, but the reference evaluator does not."""
+    pytest.importorskip("onnx", "1.24")  # Older evaluators take minutes over a Resize.
     from onnx.reference import ReferenceEvaluator
 
     calls = samples.load(path)[-1:]
