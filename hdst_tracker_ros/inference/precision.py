@@ -50,6 +50,12 @@ def _with_integer_encoder(model: onnx.ModelProto, calls: list[Inputs]) -> bytes:
 
     if not (encoder := [node.name for node in model.graph.node if node.name.startswith("/encoder/")]):
         return model.SerializeToString()
+    filters = {node.input[1] for node in model.graph.node if node.op_type == "Conv" and node.name in encoder}
+    for tensor in model.graph.initializer:
+        if tensor.name in filters:  # ONNX Runtime 1.12 gives an all-zero filter a zero point that it cannot run.
+            weights = numpy_helper.to_array(tensor).copy()
+            weights[~weights.any(axis=(1, 2, 3)), 0, 0, 0] = 1e-3
+            tensor.CopyFrom(numpy_helper.from_array(weights, tensor.name))
     with TemporaryDirectory() as scratch:
         before, after = Path(scratch, "before.onnx"), Path(scratch, "after.onnx")
         helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})  # It is folded already.
