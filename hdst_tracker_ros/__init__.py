@@ -8,14 +8,31 @@ from typing import TYPE_CHECKING, Any
 __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
-    from hdst_tracker_ros.config import HdstConfig
+    from hdst_tracker_ros.anchorformer.tracker import AnchorFormerTracker
+    from hdst_tracker_ros.config import AnchorFormerConfig, HdstConfig, InferenceConfig
     from hdst_tracker_ros.errors import InputError
     from hdst_tracker_ros.hdst.tracker import HdstTracker
     from hdst_tracker_ros.tracks import Tracks
 
-__all__ = ["HdstConfig", "HdstTracker", "InputError", "Tracks"]
+__all__ = [
+    "AnchorFormerConfig",
+    "AnchorFormerTracker",
+    "HdstConfig",
+    "HdstTracker",
+    "InferenceConfig",
+    "InputError",
+    "Tracks",
+]
 
-_MODULES = {"HdstConfig": "config", "HdstTracker": "hdst.tracker", "InputError": "errors", "Tracks": "tracks"}
+_MODULES = {
+    "AnchorFormerConfig": "config",
+    "AnchorFormerTracker": "anchorformer.tracker",
+    "HdstConfig": "config",
+    "HdstTracker": "hdst.tracker",
+    "InferenceConfig": "config",
+    "InputError": "errors",
+    "Tracks": "tracks",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,7 +22,7 @@ def describe(architecture: Any) -> str:
     return json.dumps({"format": FORMAT, "architecture": asdict(architecture)}, indent=2) + "\n"
 
 
-def read_description(folder: Path, tracker: str, build: Callable[[dict[str, Any]], T]) -> T:
+def read_description(folder: Path, tracker: str, build: Callable[[Any], T]) -> T:
     path = folder / DESCRIPTION
     try:
         stored = json.loads(path.read_text())

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.evaluation import accuracy, mahalanobis
+from hdst_tracker_ros.evaluation import accuracy, mahalanobis, target_accuracy
 from hdst_tracker_ros.hdst.tracker import HdstTracker
 from hdst_tracker_ros.io.parameters import load_config
 from hdst_tracker_ros.io.sequence import find_sequences
+from hdst_tracker_ros.io.target_sequence import find_target_sequences
 
 TUNING_SEQUENCES = 20
 
@@ -23,10 +24,20 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--mahalanobis", type=Path, metavar="TRAIN", help="match on that cost, tuned on these sequences")
     mode.add_argument("--shaken", type=Path, metavar="FLIGHTS", help="shake by each attitude file in this folder")
+    parser.add_argument("--target", action="store_true", help="the sets are single-object, for AnchorFormer-UAV")
+    parser.add_argument("--ablate", action="store_true", help="with --target, also switch off each module in turn")
     try:
-        _run(parser.parse_args())
+        args = parser.parse_args()
+        (_run_target if args.target else _run)(args)
     except InputError as error:
         parser.exit(2, f"{error}\n")
+
+
+def _run_target(args: argparse.Namespace) -> None:
+    config, attitudes = load_config([], args.set), sorted(args.shaken.glob("*.txt")) if args.shaken else []
+    for path in args.sets:
+        for case, scores in target_accuracy.report(find_target_sequences(path), attitudes, config, args.ablate):
+            print(path, case, scores, flush=True)
 
 
 def _run(args: argparse.Namespace) -> None:

@@ -15,8 +15,9 @@ from hdst_tracker_ros.boxes import centres
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.sequence import Sequence
+from hdst_tracker_ros.io.target_sequence import TargetSequence
 from hdst_tracker_ros.motion.camera import Camera
-from hdst_tracker_ros.simulation.attitude import Attitude
+from hdst_tracker_ros.simulation.attitude import Attitude, generated_rotations
 from hdst_tracker_ros.simulation.detector import Detector
 from hdst_tracker_ros.simulation.exposure import expose, homography
 from hdst_tracker_ros.simulation.flight import Flight
@@ -67,6 +68,22 @@ def shake(
         detections = (detector or Detector()).detect(truth, rate, camera.size, np.random.default_rng([seed, 6]))
     frames = None if sequence.frames is None else images
     return Flight(camera, rate, times, truth, detections, attitude, imu or Imu(), frames, seed=seed)
+
+
+def shake_target(sequence: TargetSequence, attitude: Attitude | None, seed: int = 0) -> Flight:
+    """The same for one target, with no detections. Without an attitude the frames are left as they are."""
+    if sequence.truth is None or np.isnan(sequence.truth[0]).any():
+        raise InputError(f"{sequence.name} needs true boxes, from its first frame on")
+    height, width = next(sequence.images()).shape[:2]
+    camera, times = Camera.pinhole((width, height), width / 2), np.arange(sequence.length) / sequence.frame_rate
+    turning, ones = attitude or partial(generated_rotations, vigour=0), np.ones(sequence.length)
+    rotations, rows = turning(times), _usable(np.column_stack([ones.cumsum(), ones, sequence.truth, ones, ones]))
+
+    def images() -> Iterator[np.ndarray]:
+        return (turn_image(image, camera, turn) for image, turn in zip(sequence.images(), rotations, strict=True))
+
+    truth, frames = (turn_rows(rows, camera, rotations), images) if attitude else (rows, sequence.images)
+    return Flight(camera, sequence.frame_rate, times, truth, rows[:0], turning, Imu(), frames, seed=seed)
 
 
 def with_detections(sequence: Sequence, seed: int = 0) -> Sequence:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
+from hdst_tracker_ros.training import team
 from hdst_tracker_ros.training.descent import Checkpoint, Descent
 from hdst_tracker_ros.training.portraits import MOMENTS, SCENE, Portraits
 
@@ -30,7 +31,7 @@ def train_appearance(
     network, done = descent.module.train(), checkpoint.resume()
     device = next(network.parameters()).device
     for step in (bar := trange(done, steps, initial=done, total=steps, desc="appearance")):
-        rng = np.random.default_rng([seed, step])
+        rng = np.random.default_rng([seed, step, team.rank()])
         torch.manual_seed(rng.integers(2**31))
         rows = (
             (rng.integers(len(portraits.objects), size=(scenes, 1)) + np.arange(SCENE)) % len(portraits.objects)

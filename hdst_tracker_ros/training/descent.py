@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -12,33 +13,37 @@ from torch import Tensor, nn
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.files import whole_or_absent
+from hdst_tracker_ros.training import team
 
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda needs a GPU and a CUDA build of torch")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+GENTLE = 0.07
 
 
 class Descent:
     """Muon on the matrices of hidden layers and AdamW on the rest, with a rate that rises, holds and falls."""
 
-    def __init__(self, module: nn.Module, rate: float) -> None:
+    def __init__(self, module: nn.Module, rate: float, gentle: nn.Module | None = None) -> None:
+        """`gentle` is a part that is trained already, and learns at GENTLE times the rate."""
         self.module, self._rate = module, rate
-        matrices = [p for p in module.parameters() if p.ndim == 2 and min(p.shape) >= 16]
-        others = [p for p in module.parameters() if all(p is not matrix for matrix in matrices)]
+        trained = set(gentle.parameters() if gentle else ())
+        slow, fresh = ([p for p in module.parameters() if (p in trained) == wanted] for wanted in (True, False))
+        matrices = [p for p in fresh if p.ndim == 2 and min(p.shape) >= 16]
+        others = [p for p in fresh if all(p is not matrix for matrix in matrices)]
+        groups: list[dict[str, Any]] = [{"params": others}, {"params": slow, "share": GENTLE}]
         self.optimisers: list[torch.optim.Optimizer] = [
             torch.optim.Muon(matrices, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, weight_decay=1e-4, betas=(0.9, 0.99), fused=True),
+            torch.optim.AdamW(groups, weight_decay=1e-4, betas=(0.9, 0.99), fused=True),
         ]
 
     def step(self, loss: Tensor, progress: float) -> float:
         """`progress` runs from 0 to 1 over the whole training."""
         self.module.zero_grad()
         loss.backward()
+        team.average_gradients(self.module.parameters())
         if math.isfinite(nn.utils.clip_grad_norm_(self.module.parameters(), 1.0)):
+            rate = self._rate * min(0.1 + progress * 100, 1, (1 - progress) / 0.7 + 0.01)
             for optimiser in self.optimisers:
-                optimiser.param_groups[0]["lr"] = self._rate * min(0.1 + progress * 100, 1, (1 - progress) / 0.7 + 0.01)
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * group.get("share", 1)
                 optimiser.step()
         return loss.item()
 
@@ -50,6 +55,9 @@ class Checkpoint:
         self._path, self._settings, self._descents = path, settings, descents
 
     def save(self, done: int) -> None:
+        team.once(lambda: self._write(done))
+
+    def _write(self, done: int) -> None:
         tensors: dict[str, Tensor] = {}
         for index, descent in enumerate(self._descents):
             tensors |= {f"{index}/module/{name}": value for name, value in descent.module.state_dict().items()}

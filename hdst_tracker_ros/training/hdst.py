@@ -11,6 +11,7 @@ from tqdm import trange
 
 from hdst_tracker_ros.hdst.architecture import Architecture
 from hdst_tracker_ros.hdst.looks import Looks
+from hdst_tracker_ros.training import team
 from hdst_tracker_ros.training.appearance import train_appearance
 from hdst_tracker_ros.training.clips import Clip
 from hdst_tracker_ros.training.descent import Checkpoint, Descent
@@ -64,11 +65,11 @@ def train(
         progress = Checkpoint(out / "checkpoint_looks.safetensors", settings, [descent])
         train_appearance(descent, progress, portraits, architecture.crop, scenes, schedule.look_steps, schedule.seed)
     checkpoint.save(done)
-    model.save(out)
+    team.once(lambda: model.save(out))
     wardrobe = Wardrobe.of(portraits, Looks(out, architecture.crop), 4000 if architecture.mended else 300)
 
     for number in (bar := trange(done, schedule.rounds, initial=done, total=schedule.rounds, desc="tracking")):
-        rng = np.random.default_rng([schedule.seed, number])
+        rng = np.random.default_rng([schedule.seed, number, team.rank()])
         torch.manual_seed(rng.integers(2**31))
         rollout, flown = Rollout(out, taught=fresh and number == 0), 0
         while flown < schedule.frames:
@@ -77,20 +78,20 @@ def train(
             flown += len(episode.frames)
         span = number / schedule.rounds, (number + 1) / schedule.rounds
         losses = {"graph": _teach_graph(model, descents[0], rollout.lessons, span, rng)}
-        if model.follower is not None and rollout.lessons.steps:
+        if model.follower is not None and team.least(len(rollout.lessons.steps)):
             course = lanes(np.concatenate(rollout.lessons.steps, axis=1), rng).to(device)
-            moments = np.linspace(*span, -(-len(course) // STEPS))
-            steps = zip(follower_losses(model.follower, course), moments, strict=True)
-            losses["follower"] = float(np.mean([descents[1].step(loss, moment) for loss, moment in steps]))
+            moments = np.linspace(*span, int(team.least(-(-len(course) // STEPS))))
+            steps = zip(moments, follower_losses(model.follower, course), strict=False)
+            losses["follower"] = float(np.mean([descents[1].step(loss, moment) for moment, loss in steps]))
         checkpoint.save(number + 1)
-        model.save(out)
+        team.once(lambda: model.save(out))
         bar.set_postfix(losses)
 
 
 def _teach_graph(
     model: Model, descent: Descent, lessons: Lessons, span: tuple[float, float], rng: np.random.Generator
 ) -> float:
-    order = rng.permutation(len(lessons.graphs))
+    order = rng.permutation(len(lessons.graphs))[: int(team.least(len(lessons.graphs)))]
     batches = [order[start : start + GRAPHS_IN_A_BATCH] for start in range(0, len(order), GRAPHS_IN_A_BATCH)]
     total = 0.0
     for batch, progress in zip(batches, np.linspace(*span, len(batches)), strict=True):

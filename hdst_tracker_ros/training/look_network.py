@@ -13,6 +13,12 @@ IMAGENET_RESNET = "timm/resnet18.a1_in1k"
 _MEAN, _DEVIATION = [123.7, 116.3, 103.5], [58.4, 57.1, 57.4]
 
 
+def imagenet_weights(repository: str) -> dict[str, Tensor]:
+    from huggingface_hub import hf_hub_download
+
+    return load_file(hf_hub_download(repository, "model.safetensors"))
+
+
 def _halving(before: int, after: int) -> list[nn.Module]:
     return [nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
 
@@ -41,10 +47,8 @@ class ResNet18(nn.Module):
         )
 
     def load_imagenet(self) -> None:
-        from huggingface_hub import hf_hub_download
-
-        weights = load_file(hf_hub_download(IMAGENET_RESNET, "model.safetensors"))
-        self.load_state_dict({name: value for name, value in weights.items() if not name.startswith("fc.")})
+        weights = imagenet_weights(IMAGENET_RESNET)
+        self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, images: Tensor) -> Tensor:
         maps = functional.max_pool2d(torch.relu(self.bn1(self.conv1(images))), 3, 2, 1)

@@ -13,9 +13,8 @@ import numpy as np
 from hdst_tracker_ros.boxes import centres, from_centres
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.hdst.looks import crops
-from hdst_tracker_ros.io.files import read_text
-from hdst_tracker_ros.io.frames import read_frames
 from hdst_tracker_ros.io.sequence import Sequence, by_frame
+from hdst_tracker_ros.io.target_sequence import find_target_sequences
 from hdst_tracker_ros.simulation.figures import draw_object
 
 MOMENTS, STRIDE = 6, 3
@@ -43,18 +42,14 @@ class Portraits:
 
 
 def single_object_footage(path: Path) -> list[Footage]:
-    """Folders with `groundtruth_rect.txt`, and `video.mp4` or `img/`, at or one level below `path`."""
-    files = sorted([*path.glob("groundtruth_rect.txt"), *path.glob("*/groundtruth_rect.txt")])
-    if not files:
-        raise InputError(f"{path} holds no folder with groundtruth_rect.txt")
-    footage: list[Footage] = []
-    for file in files:
-        try:
-            boxes = np.array(read_text(file).replace(",", " ").split(), dtype=float).reshape(-1, 1, 4)
-        except ValueError:
-            raise InputError(f"{file} must have x, y, w, h on each line") from None
-        frames = read_frames(file.parent / "img" if (file.parent / "img").is_dir() else file.parent / "video.mp4")
-        footage.append(zip(frames, np.insert(boxes, 0, 0, axis=2), strict=False))
+    """Of the labelled single-object sequences at `path`."""
+    footage: list[Footage] = [
+        zip(sequence.images(), np.insert(sequence.truth[:, None], 0, 0, axis=2), strict=True)
+        for sequence in find_target_sequences(path)
+        if sequence.truth is not None
+    ]
+    if not footage:
+        raise InputError(f"{path} holds no single-object sequence with true boxes")
     return footage
 
 

@@ -1,0 +1,1 @@
+"""AnchorFormer-UAV: one target, followed by its looks and its motion."""

@@ -1,0 +1,105 @@
+"""The recovery cycle: where to look for the target, and when to believe a sighting.
+
+A frame costs one window while the target is followed and 1 + SCOUTS while it is not, however wide the search has grown.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hdst_tracker_ros.anchorformer.architecture import Architecture
+from hdst_tracker_ros.anchorformer.ego import Carried
+from hdst_tracker_ros.anchorformer.target import Sighting, Target
+from hdst_tracker_ros.anchorformer.window import Window
+
+FOLLOW = 0.2
+"""The confidence at which the box goes with an anchor. Below it, only the prior moves the box."""
+PROMISING = 0.1
+"""The confidence at which a window is looked at again."""
+PATIENCE = 0.3
+"""Seconds for which an unseen target is expected where it was predicted."""
+LONGEST_UNSEEN = 2.0
+"""Seconds. The network is told of no longer absence, since it was trained on none."""
+REACQUIRE, CONFIRMATIONS, NEARBY = 0.7, 2, 1.5
+"""A sighting more than NEARBY units from a long-unseen target needs this confidence in this many frames running."""
+SCOUTS, CALM = 2, 0.15
+SCOUT_HANDICAP = 1.0
+"""The log odds by which a scout's best anchor must beat that of the expected window."""
+FIRST_REACH, WIDENING = 3.0, 4.0
+"""The search's half side in units, and how many it gains in a second."""
+_ZOOMS = (1.25, 1.0, 1.5, 1.25, 0.75)
+_STRIDES = (0.7548776662, 0.5698402910)
+"""The R2 sequence, which covers any rectangle evenly whenever it stops."""
+
+
+class Search:
+    def __init__(self, architecture: Architecture) -> None:
+        self._blind = "ego_in_window" in architecture.without
+        self._lead: Sighting | None = None
+        self._streak = self._scouted = self._asked = 0
+
+    def windows(
+        self,
+        target: Target,
+        before: complex,
+        carried: Carried,
+        dt: float,
+        size: tuple[int, int],
+        detections: np.ndarray,
+    ) -> list[Window]:
+        """The expected window, and then the scouts'."""
+        prior = target.belief._replace(centre=target.belief.centre - self._blind * (carried.place - before))
+        expected = predicted = _in_view(prior.window, size)
+        if target.unseen <= CALM:
+            return [expected]
+        reach = (FIRST_REACH + WIDENING * target.unseen) * expected.unit
+        scouts = self._at_detections(target.belief, expected, reach, detections)
+        if (lead := self._lead) is not None and target.unseen > PATIENCE:
+            centre = carried.place + carried.turn * (lead.centre + lead.velocity * dt - before)
+            scouts, expected = [expected, *scouts], _in_view(lead._replace(centre=centre).window, size)
+        while len(scouts) < SCOUTS:
+            scouts.append(self._scout(predicted, reach, size))
+        return [expected, *scouts[:SCOUTS]]
+
+    def accepts(self, sighting: Sighting, target: Target) -> bool:
+        window, lead = target.belief.window, self._lead
+        far = abs(sighting.centre - target.belief.centre) > NEARBY * window.unit
+        if target.unseen > (0 if far else PATIENCE):
+            self._streak = self._streak * (lead is not None) + 1 if sighting.confidence > REACQUIRE else 0
+            accepted = self._streak >= (CONFIRMATIONS if far else 1)
+        else:
+            accepted = sighting.confidence > FOLLOW
+        self._lead = sighting if not accepted and sighting.confidence > PROMISING else None
+        self._streak *= not accepted
+        return accepted
+
+    def _at_detections(self, belief: Sighting, expected: Window, reach: float, boxes: np.ndarray) -> list[Window]:
+        """One window, on each in turn of the nearest detections of about the target's size."""
+        if not len(boxes):
+            return []
+        centres, sides = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
+        distances = np.abs(centres - expected[:2]).max(axis=1)
+        unlike = np.abs(np.log(sides / (belief.width, belief.height))).max(axis=1)
+        fitting = np.flatnonzero((unlike < 0.8) & (distances > expected.unit))
+        if not len(fitting):
+            return []
+        ranked = fitting[np.argsort(distances[fitting])][: max(np.count_nonzero(distances[fitting] < reach), 4)]
+        self._asked += 1
+        chosen = ranked[self._asked % len(ranked)]
+        return [Window.around(*centres[chosen].tolist(), *sides[chosen].tolist())]
+
+    def _scout(self, expected: Window, reach: float, size: tuple[int, int]) -> Window:
+        self._scouted += 1
+        unit, place = expected.unit * _ZOOMS[self._scouted % len(_ZOOMS)], []
+        for centre, side, stride in zip(expected[:2], size, _STRIDES, strict=True):
+            low, high = max(centre - reach, 0), min(centre + reach, side)
+            place.append(low + (high - low) * (self._scouted * stride % 1))
+        return _in_view(Window(place[0], place[1], unit), size, margin=unit)
+
+
+def _in_view(window: Window, size: tuple[int, int], margin: float = 0.0) -> Window:
+    x, y = (
+        min(max(centre, min(margin, side / 2)), max(side - margin, side / 2))
+        for centre, side in zip(window[:2], size, strict=True)
+    )
+    return Window(x, y, window.unit)

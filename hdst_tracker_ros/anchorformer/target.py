@@ -1,0 +1,76 @@
+"""What is believed about the target between frames, in the image's pixels. Points are complex, x + iy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hdst_tracker_ros.anchorformer.architecture import COASTING
+from hdst_tracker_ros.anchorformer.ego import Carried
+from hdst_tracker_ros.anchorformer.window import Window
+
+SMALLEST_SIDE = 2.0
+SWERVE = 1.0
+"""Sizes a second by which an unseen target's place grows uncertain."""
+
+
+class Sighting(NamedTuple):
+    """The consensus of one window."""
+
+    centre: complex
+    width: float
+    height: float
+    velocity: complex
+    sigmas: tuple[float, ...]
+    confidence: float
+
+    @property
+    def window(self) -> Window:
+        return Window.around(self.centre.real, self.centre.imag, self.width, self.height)
+
+
+@dataclass
+class Target:
+    belief: Sighting
+    unseen: float = 0.0
+    """Seconds since the box last went with an anchor."""
+
+    @classmethod
+    def at(cls, box: np.ndarray) -> Target:
+        x, y, w, h = box.tolist()
+        return cls(Sighting(complex(x + w / 2, y + h / 2), w, h, 0j, (0.05 * w, 0.05 * h) * 2, 1.0))
+
+    @property
+    def box(self) -> np.ndarray:
+        centre, w, h = self.belief[:3]
+        return np.array([centre.real - w / 2, centre.imag - h / 2, w, h])
+
+    def is_within(self, size: tuple[int, int]) -> bool:
+        return 0 <= self.belief.centre.real < size[0] and 0 <= self.belief.centre.imag < size[1]
+
+    def advance(self, carried: Carried, dt: float, size: tuple[int, int]) -> None:
+        """Become the prior: go with the camera's motion, and on at a constant velocity."""
+        belief, reach = self.belief, 2.0 * max(size)
+        velocity, zoom = (
+            belief.velocity * carried.turn,
+            min(max(abs(carried.turn), 0.7), 1.4) if carried.by_gyro else 1.0,
+        )
+        centre = carried.place + velocity * min(dt, COASTING)
+        centre = complex(min(max(centre.real, -reach), size[0] + reach), min(max(centre.imag, -reach), size[1] + reach))
+        width, height = (min(max(side * zoom, SMALLEST_SIDE), reach) for side in belief[1:3])
+        self.belief = belief._replace(centre=centre, width=width, height=height, velocity=velocity)
+
+    def follow(self, sighting: Sighting) -> None:
+        self.belief, self.unseen = sighting, 0.0
+
+    def coast(self, dt: float, spread: float) -> None:
+        belief, fade = self.belief, math.exp(-dt / COASTING)
+        growth = SWERVE * dt * math.sqrt(belief.width * belief.height)
+        x, y, w, h = belief.sigmas
+        sigmas = math.hypot(x + growth, spread), math.hypot(y + growth, spread), w + 0.1 * growth, h + 0.1 * growth
+        confidence = min(belief.confidence, 0.5) * fade
+        self.belief = belief._replace(velocity=belief.velocity * fade, sigmas=sigmas, confidence=confidence)
+        self.unseen += dt

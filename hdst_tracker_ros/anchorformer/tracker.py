@@ -1,0 +1,166 @@
+"""The single-object tracker as users call it: an image and a box in, then images in and the target's track out."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hdst_tracker_ros.anchorformer.architecture import folder_of
+from hdst_tracker_ros.anchorformer.ego import Ego
+from hdst_tracker_ros.anchorformer.networks import Networks
+from hdst_tracker_ros.anchorformer.pointing import box_at
+from hdst_tracker_ros.anchorformer.search import SCOUT_HANDICAP, Search
+from hdst_tracker_ros.anchorformer.target import SMALLEST_SIDE, Target
+from hdst_tracker_ros.config import AnchorFormerConfig, InferenceConfig
+from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.frames import check_time, size_of
+from hdst_tracker_ros.motion.flow import Warp
+from hdst_tracker_ros.tracks import Tracks
+
+State = Literal["idle", "tracking", "predicted", "lost"]
+_NO_BOXES = np.empty((0, 4))
+
+
+class AnchorFormerTracker:
+    """Follows one target. Call `select` once, and then `update` for each later frame."""
+
+    def __init__(self, config: AnchorFormerConfig | None = None, inference: InferenceConfig | None = None) -> None:
+        self.config = config or AnchorFormerConfig()
+        self._networks = Networks(folder_of(self.config.target_model), inference or InferenceConfig())
+        self._id = self._highest_id = 0
+        self.reset()
+
+    @property
+    def box(self) -> np.ndarray | None:
+        """The best guess as x, y, w, h, also while lost. None while idle."""
+        return None if self._target is None else self._target.box
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The target's id, or none while idle."""
+        return np.array([] if self._target is None else [self._id], np.int64)
+
+    @property
+    def motion(self) -> Ego:
+        return self._ego
+
+    def reset(self) -> None:
+        """Let the target go, and forget the time. Ids go on counting."""
+        self.state: State = "idle"
+        self._target: Target | None = None
+        self._ego = Ego(self.config.target_use_flow)
+
+    def box_at(self, image: np.ndarray, point: ArrayLike) -> np.ndarray:
+        """The x, y, w, h of the object at a pixel. The current target is not disturbed."""
+        size, point = size_of(image), np.asarray(point, float)
+        if point.shape != (2,) or not ((point >= 0) & (point < size)).all():
+            raise InputError(
+                f"the point must be an x and a y inside the {size[0]}x{size[1]} image, not {point.tolist()}"
+            )
+        return box_at(self._networks, image, *point.tolist())
+
+    def select(
+        self, image: np.ndarray, box: ArrayLike, *, time: float, id: int | None = None, label: int | str = 0
+    ) -> Tracks:
+        """Lock on to x, y, w, h. A refusal is an InputError, and keeps the current target.
+
+        `time` may be before the last update's. `id` and `label` are what the track will carry.
+        """
+        check_time(time, None)
+        self._target = Target.at(_in_image(box, size := size_of(image)))
+        self._networks.remember(image, self._target.belief)
+        self._ego.start(image, self._target.box)
+        self._id = self._highest_id + 1 if id is None else id
+        self._highest_id, self._label, self._search = (
+            max(self._highest_id, self._id),
+            np.array([label]),
+            Search(self._networks.architecture),
+        )
+        self._born = self._time = self._tracked_at = time
+        self.state, self._size = "tracking", size
+        return self._report(self._target, 0j)
+
+    def update(
+        self, image: np.ndarray, *, time: float, turn: Warp | None = None, detections: ArrayLike | None = None
+    ) -> Tracks:
+        """Track one frame. There is a row while the state is tracking (seen) or predicted (not seen), and else none.
+
+        Args:
+            image: BGR or grey uint8, of the size that the target was selected in.
+            time: seconds on any clock, later than the last call's.
+            turn: maps (n, 2) pixels of the last frame to this one, by a gyro's rotation.
+            detections: (n, 4) x, y, w, h of a detector's recent boxes. A lost target is sought at them first.
+        """
+        size, target = size_of(image), self._target
+        if target is None:
+            return Tracks.empty(time)
+        check_time(time, self._time)
+        if size != self._size:
+            raise InputError(f"the image's size changed from {self._size} to {size}; select the target again")
+        places = _NO_BOXES
+        if detections is not None:
+            found = Detections.from_arrays(detections)
+            places = found.boxes[found.usable(size)]
+        dt, self._time, before = time - self._time, time, target.belief.centre
+
+        carried = self._ego.carry(image, target.box, dt, turn)
+        target.advance(carried, dt, size)
+        windows = self._search.windows(target, before, carried, dt, size, places)
+        anchors, *scouted = (self._networks.look(image, window) for window in windows)
+        if (
+            scouted
+            and (best := max(scouted, key=lambda one: one.best_odds)).best_odds > anchors.best_odds + SCOUT_HANDICAP
+        ):
+            anchors = best
+        sighting = self._networks.judge(anchors, target, before, carried, dt)
+        if self._search.accepts(sighting, target):
+            if not target.unseen:
+                self._ego.confirm(sighting.centre - before)
+            target.follow(sighting)
+        else:
+            target.coast(dt, carried.spread)
+
+        if not target.unseen and sighting.confidence >= self.config.target_min_confidence:
+            self.state, self._tracked_at = "tracking", time
+        elif time - self._tracked_at <= self.config.target_max_predicted and target.is_within(size):
+            self.state = "predicted"
+        else:
+            self.state = "lost"
+            return Tracks.empty(time)
+        return self._report(target, (carried.place - before) / dt)
+
+    def _report(self, target: Target, drift: complex) -> Tracks:
+        belief = target.belief
+        own, in_image = np.array([belief.velocity, belief.velocity + drift]).view(float).reshape(2, 1, 2)
+        return Tracks(
+            time=self._time,
+            ids=self.ids,
+            classes=self._label.copy(),
+            confidences=np.array([belief.confidence]),
+            boxes=target.box[None],
+            velocities=own,
+            image_velocities=in_image,
+            uncertainties=np.array([belief.sigmas]),
+            ages=np.array([self._time - self._born]),
+            seen=np.array([self.state == "tracking"]),
+            ended=np.empty(0, np.int64),
+        )
+
+
+def _in_image(box: ArrayLike, size: tuple[int, int]) -> np.ndarray:
+    """The part of a box that is in the image."""
+    box = np.asarray(box, float)
+    if box.shape != (4,) or not math.isfinite(box.sum()):
+        raise InputError(f"the box must be four finite numbers, x, y, w, h, not {box.tolist()}")
+    if box[2:].min() < SMALLEST_SIDE:
+        raise InputError(
+            f"the box has no size: its sides are {box[2]:g} and {box[3]:g}, and {SMALLEST_SIDE:g} pixels are needed"
+        )
+    low, high = np.maximum(box[:2], 0), np.minimum(box[:2] + box[2:], size)
+    if (high - low).min() < SMALLEST_SIDE - 1e-6:
+        raise InputError(f"the box is outside the {size[0]}x{size[1]} image")
+    return np.concatenate([low, high - low])

@@ -1,0 +1,1 @@
+"""AnchorFormer-UAV in torch, and its training."""
