@@ -66,8 +66,8 @@
     # tensorrt, cuda, cpu)
     backend: "auto"
 
-    # auto is fp16 on TensorRT, else fp32. int8 is for TensorRT and int8_cpu for the CPU; both cost accuracy. (one of
-    # auto, fp32, fp16, int8, int8_cpu)
+    # Of the matrix products. auto is fp16 on TensorRT where that matches the CPU, else fp32. int8 costs accuracy. (one
+    # of auto, fp32, fp16, int8)
     precision: "auto"
 
     # The folder that keeps built TensorRT engines. (text)

@@ -92,16 +92,6 @@ def test_the_check_forgives_reordered_anchors_and_nothing_else():
     assert spoilt(lambda anchors: anchors[:, :1] + 0 * anchors) > TOLERANCES["int8"]
 
 
-@pytest.mark.parametrize("size", ["nano", "small"])
-def test_int8_cpu_quantises_the_encoder_and_runs_only_there(gpu, size):
-    path = MODELS / "anchorformer" / size / "backbone.onnx"
-    network = Network(path, gpu.config(precision="int8_cpu"))
-    assert (network.backend, network.precision) == ("cpu", "int8_cpu")
-    assert 1e-3 < mismatch(lambda call: network(**call), path, samples.load(path)) < TOLERANCES["int8_cpu"]
-    with pytest.raises(InputError, match="cannot run on backend tensorrt"):
-        Network(path, gpu.config(backend="tensorrt", precision="int8_cpu"))
-
-
 def test_int8_takes_heads_and_mlps_and_leaves_attention_and_backbones_in_fp16():
     quantised, halved = [], []
     for path in (SHIPPED / "graph.onnx", SHIPPED / "looks.onnx"):

@@ -18,7 +18,7 @@ class InferenceConfig(Section):
     )
     precision: str = parameter(
         "auto",
-        "auto is fp16 on TensorRT, else fp32. int8 is for TensorRT and int8_cpu for the CPU; both cost accuracy.",
-        choices=("auto", "fp32", "fp16", "int8", "int8_cpu"),
+        "Of the matrix products. auto is fp16 on TensorRT where that matches the CPU, else fp32. int8 costs accuracy.",
+        choices=("auto", "fp32", "fp16", "int8"),
     )
     engine_cache: str = parameter("~/.cache/hdst_tracker_ros", "The folder that keeps built TensorRT engines.")

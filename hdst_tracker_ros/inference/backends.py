@@ -20,11 +20,7 @@ PLAIN = ("cpu", "fp32")
 def choices(config: InferenceConfig) -> list[tuple[str, str]]:
     """The back ends and precisions to try, best first."""
     backends = [config.backend]
-    if config.precision == "int8_cpu":
-        if config.backend not in ("auto", "cpu"):
-            raise InputError(f"precision int8_cpu cannot run on backend {config.backend}; use int8")
-        backends = ["cpu"]
-    elif config.backend == "auto":
+    if config.backend == "auto":
         backends = ["tensorrt"] * tensorrt.is_installed() + ["cuda"] * runtime.has_cuda() + ["cpu"]
     if config.precision != "auto":
         return [(backend, config.precision) for backend in backends]

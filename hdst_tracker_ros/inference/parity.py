@@ -10,7 +10,7 @@ import onnx
 from hdst_tracker_ros.inference import runtime
 from hdst_tracker_ros.inference.runtime import Inputs, Run
 
-TOLERANCES = {"fp32": 0.01, "fp16": 0.01, "int8": 0.15, "int8_cpu": 0.3}
+TOLERANCES = {"fp32": 0.01, "fp16": 0.01, "int8": 0.15}
 """The most `mismatch` allowed. On a GPU, ONNX Runtime multiplies fp32 with the ten bits of TF32."""
 CHOOSING = {"ArgMax", "ArgMin", "TopK"}
 

@@ -7,10 +7,8 @@ so do the inputs and outputs.
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -27,49 +25,17 @@ HEADROOM = 1.5
 
 
 def converted(path: Path, precision: str, calls: list[Inputs]) -> bytes:
-    """fp16 puts every product in half precision. int8 also quantises those of heads and MLPs, calibrated on `calls`.
-
-    int8_cpu quantises the image encoder alone, which is where a CPU gains.
-    """
+    """fp16 puts every product in half precision. int8 also quantises those of heads and MLPs, calibrated on `calls`."""
     with TemporaryDirectory() as scratch:
         open_session(path, folded=Path(scratch, path.name))
         model = onnx.load(Path(scratch, path.name))
     standard = [opset for opset in model.opset_import if not opset.domain]  # ONNX Runtime lists its own as well.
     model = helper.make_model(model.graph, opset_imports=standard, ir_version=model.ir_version)
-    if precision == "int8_cpu":
-        return _with_integer_encoder(model, calls)
     if precision != "fp32":
         rewriter = _Rewriter(model.graph)
         layers = rewriter.perceptron_layers() if precision == "int8" else {}
         rewriter.rewrite(_peaks(model, layers, calls))
     return model.SerializeToString()
-
-
-def _with_integer_encoder(model: onnx.ModelProto, calls: list[Inputs]) -> bytes:
-    from onnxruntime.quantization import QuantType, quantize_static
-
-    if not (encoder := [node.name for node in model.graph.node if node.name.startswith("/encoder/")]):
-        return model.SerializeToString()
-    filters = {node.input[1] for node in model.graph.node if node.op_type == "Conv" and node.name in encoder}
-    for tensor in model.graph.initializer:
-        if tensor.name in filters:  # ONNX Runtime 1.12 gives an all-zero filter a zero point that it cannot run.
-            weights = numpy_helper.to_array(tensor).copy()
-            weights[~weights.any(axis=(1, 2, 3)), 0, 0, 0] = 1e-3
-            tensor.CopyFrom(numpy_helper.from_array(weights, tensor.name))
-    with TemporaryDirectory() as scratch:
-        before, after = Path(scratch, "before.onnx"), Path(scratch, "after.onnx")
-        helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})  # It is folded already.
-        onnx.save(model, before)
-        quantize_static(
-            str(before),
-            str(after),
-            SimpleNamespace(get_next=partial(next, iter(calls), None)),
-            nodes_to_quantize=encoder,
-            activation_type=QuantType.QUInt8,
-            per_channel=True,
-            reduce_range=True,  # Without VNNI, x86 saturates the sums of full-range weights.
-        )
-        return after.read_bytes()
 
 
 def _peaks(model: onnx.ModelProto, layers: dict[str, str], calls: list[Inputs]) -> dict[str, float]:
