@@ -247,7 +247,11 @@ def test_in_flight_the_cpu_takes_what_the_engine_cannot(gpu, caplog):
     assert (caplog.text.count("the CPU takes over"), network.backend) == (1, "cpu")
 
 
-@pytest.mark.parametrize("samples_file", [None, b"", b"PK\x03\x04 cut off"])
+@pytest.mark.parametrize(
+    "samples_file",
+    [None, b"", b"PK\x03\x04 cut off", (SHIPPED / "looks.npz").read_bytes()],
+    ids=["none", "empty", "cut", "other"],
+)
 def test_a_model_without_samples_runs_on_the_cpu_and_names_the_cure(gpu, tmp_path, caplog, samples_file):
     path = Path(shutil.copy(FOLLOWER, tmp_path))
     if samples_file is not None:

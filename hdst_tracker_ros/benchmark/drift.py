@@ -79,7 +79,8 @@ class Drift:
         rng, size = np.random.default_rng(0), np.array(self.image_size)
         start, speed = rng.random((self.objects, 2)), rng.normal(0, 15, (self.objects, 2)) / size
         places = 1 - np.abs((start + speed * self._times[:, None, None]) % 2 - 1)
-        return (MARGIN + places * (1 - 2 * MARGIN)) * size
+        margin = MARGIN * (2 if self.has_images else 1)  # Room to sway.
+        return (margin + places * (1 - 2 * margin)) * size
 
     @cached_property
     def _rows(self) -> np.ndarray:

@@ -38,6 +38,10 @@ def start(
     from hdst_tracker_ros.inference.parity import TOLERANCES, mismatch
 
     calls = samples.load(path)
+    try:
+        runtime.as_function(plain)(calls[0])
+    except Exception as error:
+        raise InputError(f"{samples.path_of(path)} is of another network; run `hdst export {path.parent}`") from error
     model = partial(recipe.converted, path, precision, calls)
 
     def proven(run: Run) -> Run:
