@@ -56,7 +56,10 @@ class Painter:
         self._paths: dict[int, deque[tuple[float, complex]]] = {}
 
     def draw(self, image: np.ndarray, tracks: Tracks, target: Chosen | None = None) -> np.ndarray:
-        """As `draw_tracks`, with trails, and with the target marked and its state in the corner."""
+        """A copy of a BGR image with each track's box, label and trail, and the target's mark and state.
+
+        A box that is only predicted shows only its corners.
+        """
         canvas, pen = image.copy(), _Pen(image, self._pause)
         for track_id, trail in zip(tracks.ids.tolist(), self._trails(tracks), strict=True):
             self._pause()
@@ -87,13 +90,6 @@ class Painter:
                 path.popleft()
             trails.append(centre + np.array([place - here for _, place in path]).view(float).reshape(-1, 2))
         return trails
-
-
-def draw_tracks(image: np.ndarray, tracks: Tracks) -> np.ndarray:
-    """A copy of a BGR image with each track's box and label. A box that is only predicted shows only its corners."""
-    canvas = image.copy()
-    _Pen(image, lambda: None).tracks(canvas, tracks)
-    return canvas
 
 
 class _Pen:

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from yard import BLUE, RATE, RED, SIZE, picture, walker
 
 from hdst_tracker_ros import AnchorFormerConfig, AnchorFormerTracker, InputError
-from hdst_tracker_ros.anchorformer.search import SCOUTS
 from hdst_tracker_ros.anchorformer.window import Window
 from hdst_tracker_ros.boxes import iou
 
@@ -66,7 +65,7 @@ def test_it_passes_over_a_stranger_and_finds_the_target_far_away_within_fixed_wo
     monkeypatch.setattr(tracker._networks, "look", lambda *arguments: windows.append(1) or look(*arguments))
     states, _ = walk(tracker, range(16, 46), lambda frame: [stranger])
     assert "tracking" not in states
-    assert len(windows) <= 30 * (1 + SCOUTS)
+    assert len(windows) <= 30 * (1 + tracker._networks.architecture.scouts)
     states, tracks = walk(tracker, range(46, 76), lambda frame: [stranger, (back, RED)])
     assert states[-1] == "tracking" and iou(tracks.boxes[0], back) > 0.6 and tracks.ids.tolist() == [1]
 
@@ -81,9 +80,10 @@ def test_detections_hasten_the_reacquisition():
     assert waits[1] <= 5 < waits[0]
 
 
-def test_it_stays_on_the_target_as_its_twin_walks_across_it():
+@pytest.mark.parametrize("colour, below", [(RED, 62), (BLUE, 14)], ids=["its twin passes by", "a stranger crosses it"])
+def test_it_stays_on_the_target_when(colour, below):
     def scene(frame):
-        return [(walker(frame), RED), (walker(50 - frame) + (0, 14, 0, 0), RED)]
+        return [(walker(frame), RED), (walker(50 - frame) + (0, below, 0, 0), colour)]
 
     _, tracks = walk(locked(), range(1, 51), scene)
     assert iou(tracks.boxes[0], walker(50)) > 0.5
@@ -168,6 +168,6 @@ def test_any_box_and_any_frames_give_finite_tracks(box, frames):
 def test_a_window_puts_pixels_where_its_coordinates_say(unit):
     image, window = np.zeros((800, 800), np.uint8), Window(401.0, 397.5, unit)
     image[400:408, 404:412] = 255
-    weights = window.cut(image, 128)[..., 0].astype(float)
+    weights = window.cut(image, 128, 4.0)[..., 0].astype(float)
     centre = [(weights.sum(axis) @ (np.arange(128) + 0.5) / weights.sum() - 64) / 32 for axis in (0, 1)]
     assert window.outside(*centre, 0, 0)[:2] == pytest.approx((408, 404), abs=0.5)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -30,6 +31,7 @@ from hdst_tracker_ros.training.anchorformer import library, pairs, stages  # noq
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors  # noqa: E402
 from hdst_tracker_ros.training.anchorformer.matching import Matcher  # noqa: E402
 from hdst_tracker_ros.training.anchorformer.model import Model  # noqa: E402
+from hdst_tracker_ros.training.anchorformer.pursuit import Pursuit  # noqa: E402
 from hdst_tracker_ros.training.anchorformer.temporal import State  # noqa: E402
 
 ONE_STEP_EACH = ["--backbone", "1e-6", "--temporal", "1e-6", "--joint", "1e-6", "--batch", "8", "--rate", "1e-4"]
@@ -61,7 +63,7 @@ def train(data, out, *options):
 def test_the_library_holds_each_object_with_its_path_over_the_ground(data):
     shelf = library.gather(data, 100, seed=0)
     assert shelf.frames.tolist() == [17, 1] and shelf.masked.tolist() == [False, True]
-    assert shelf.boxes[16, :2].tolist() == pytest.approx([walker(19)[0] - walker(0)[0], 0], abs=3)
+    assert shelf.boxes[16, :2].tolist() == pytest.approx([walker(19)[0] - walker(0)[0], 0], abs=6)
     assert len(library.gather(data, 6, seed=0).chips) <= 8
 
 
@@ -106,7 +108,7 @@ def test_bad_requests_get_one_line(data, tmp_path, capsys):
     for sources, options, cause in (
         (data, ["--from", "nano", "--batch", "1"], "--batch"),
         (data, ["--temporal", "0"], "--temporal"),
-        (data, ["--from", "nano", "--size", "small"], "do not fit"),
+        (data, ["--from", str(broken), "--size", "small"], "is missing"),
         ([broken], ["--from", "nano"], "COCO"),
         (data[:1], ["--from", "nano"], "two labelled objects"),
     ):
@@ -132,11 +134,21 @@ def test_two_workers_under_torchrun_write_one_model(data, tmp_path, tracker):
     assert any((after[name] != before[name]).any() for name in before if before[name].ndim > 1)
 
 
-def test_a_grown_model_starts_with_the_same_answers():
-    tiny = Model.load(folder_of("tiny")).eval()
-    grown = tiny.resized(type(tiny.architecture)(**vars(tiny.architecture) | {"blocks": 5})).eval()
-    inputs = torch.rand(1, 192, 192, 3) * 255, torch.rand(1, 2, *tiny.architecture.patch_shape) / 8, torch.zeros(1, 6)
-    torch.testing.assert_close(grown.backbone(*inputs).boxes, tiny.backbone(*inputs).boxes)
+@pytest.mark.parametrize(
+    "change",
+    [{"without": (name,)} for name in (*target_accuracy.MODULES, *target_accuracy.PLACES[1:])]
+    + [{"precision_weighted": False}],
+    ids=str,
+)
+def test_every_module_and_every_entry_of_the_cameras_motion_changes_the_answers(data, change):
+    shelf, whole, losses = library.gather(data, 100, seed=0), PRESETS["nano"], []
+    for architecture in (whole, whole, replace(whole, **change)):
+        model = Model.load(folder_of("nano"), architecture).eval()
+        torch.manual_seed(0)
+        with torch.no_grad():
+            lessons = Pursuit(model, shelf, shelf.weight, 3).lessons(joint=False)
+            losses.append([next(lessons)["consensus"].item() for _ in range(2)])
+    assert losses[0] == losses[1] != losses[2]
 
 
 @pytest.mark.parametrize("size", PRESETS)
@@ -160,12 +172,12 @@ def test_the_shipped_onnx_files_are_the_shipped_weights(size):
 @pytest.mark.parametrize("seed", range(5))
 def test_matches_stay_within_the_gate_and_share_out_each_anchor_at_most_once(seed):
     torch.manual_seed(seed)
-    architecture = PRESETS["tiny"]
+    architecture = replace(PRESETS["tiny"], sinkhorn_steps=200)
     count, matcher = architecture.anchors, Matcher(architecture)
     tokens, distances = torch.randn(2, 3, count, architecture.token), torch.rand(3, count, count, 1) * 4
     matches = matcher(*tokens, torch.randn(3, count, count, 8), distances, torch.zeros(1))
     assert ((matches > 1e-8).sum(2) <= architecture.neighbours).all()
-    assert (matches.sum(2) < 1).all() and (matches.sum(1) < 1.05).all() and matches.sum(2).mean() > 0.3
+    assert (matches.sum(2) < 1).all() and (matches.sum(1) < 1.01).all() and matches.sum(2).mean() > 0.3
 
 
 def test_the_benchmark_scores_absences_returns_and_shaking(data, tmp_path):

@@ -17,7 +17,7 @@ from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
 
 from hdst_tracker_ros.cli import main
-from hdst_tracker_ros.drawing import draw_tracks
+from hdst_tracker_ros.drawing import Painter
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.bag import Bag, write_bag
 from hdst_tracker_ros.io.frames import count_and_rate
@@ -58,7 +58,9 @@ def test_either_qos_and_either_kind_of_image_reach_every_output(reliable, image_
         assert last.header.frame_id == "camera" and last.classes == ["4"] * 3 and not last.stale
         assert [int(one.id) for one in tracked[-1].detections] == list(last.ids)
         assert [one.bbox.size_x for one in tracked[-1].detections] == pytest.approx(last.boxes[2::4])
-        np.testing.assert_array_equal(decode_raw(images[-1]), draw_tracks(street.image(0).decode(), from_message(last)))
+        np.testing.assert_array_equal(
+            decode_raw(images[-1]), Painter().draw(street.image(0).decode(), from_message(last))
+        )
         drone.send(street.imu(0))
         drone.wait(lambda: drone.send(street.imu(0)) or drone.value("imu", "messages") != "0")
         assert ("reliable" if reliable else "best effort") in drone.status("image").values[0].value

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from hdst_tracker_ros.model_folder import MODELS, read_description
 
-SPAN = 4.0
-"""A window's side in its own units, whose origin is its centre. The target is about one unit across."""
 GRID = 6
 """A template samples its box at GRID x GRID points."""
 LOOK = 32
@@ -32,7 +30,8 @@ COASTING = 1.5
 class Architecture:
     encoder: str
     window: int
-    """Pixels across the search window."""
+    span: float
+    """The search window's side in pixels, and in its own units. Their origin is its centre, and a target is about 1."""
     channels: int
     """Of the map that templates are cut from."""
     width: int
@@ -43,6 +42,8 @@ class Architecture:
     token: int
     layers: int
     """The width of the temporal modules, and the depth of each half of STAT."""
+    scouts: int = 1
+    """Further windows in each frame while the target is unseen. With none, every other frame's window scouts."""
     neighbours: int = 6
     """The paper's k."""
     history: int = 8
@@ -75,9 +76,9 @@ class Architecture:
 
 
 PRESETS = {
-    "nano": Architecture("mobilenet_short", 128, 48, 64, 2, anchors=6, token=64, neighbours=4, layers=1),
-    "tiny": Architecture("mobilenet", 192, 64, 96, 3, anchors=10, token=64, layers=1),
-    "small": Architecture("mobilenet", 256, 64, 96, 5, anchors=12, token=64, layers=1),
+    "nano": Architecture("mobilenet", 128, 2.75, 64, 96, 3, anchors=6, token=64, layers=1, scouts=0, neighbours=4),
+    "tiny": Architecture("mobilenet", 160, 3.5, 64, 96, 3, anchors=10, token=64, layers=1),
+    "small": Architecture("mobilenet", 192, 4.0, 64, 96, 3, anchors=12, token=64, layers=1, scouts=3),
 }
 
 

@@ -97,7 +97,7 @@ class Networks:
         )
 
     def _propose(self, image: np.ndarray, window: Window, templates: np.ndarray, hint: np.ndarray) -> Anchors:
-        pixels = window.cut(image, self.architecture.window)[None]
+        pixels = window.cut(image, self.architecture.window, self.architecture.span)[None]
         return Anchors(window, *self._backbone(window=pixels, templates=templates, hint=hint))
 
 

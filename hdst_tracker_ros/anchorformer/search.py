@@ -1,9 +1,11 @@
 """The recovery cycle: where to look for the target, and when to believe a sighting.
 
-A frame costs one window while the target is followed and 1 + SCOUTS while it is not, however wide the search has grown.
+A frame costs one window, and the architecture's scouts while the target is unseen, however wide the search has grown.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,17 +14,20 @@ from hdst_tracker_ros.anchorformer.ego import Carried
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.anchorformer.window import Window
 
-FOLLOW = 0.2
-"""The confidence at which the box goes with an anchor. Below it, only the prior moves the box."""
-PROMISING = 0.1
-"""The confidence at which a window is looked at again."""
-PATIENCE = 0.3
+FOLLOW = 0.46
+"""The confidence at which the box goes with an anchor. Below it the prior goes on, and the anchor is only a lead."""
+PROMISING, LIKELY = 0.1, 0.2
+"""The confidences at which a lead is looked at again, and at which it is a better guess than the prior."""
+PATIENCE = 0.6
 """Seconds for which an unseen target is expected where it was predicted."""
 LONGEST_UNSEEN = 2.0
 """Seconds. The network is told of no longer absence, since it was trained on none."""
 REACQUIRE, CONFIRMATIONS, NEARBY = 0.7, 2, 1.5
 """A sighting more than NEARBY units from a long-unseen target needs this confidence in this many frames running."""
-SCOUTS, CALM = 2, 0.15
+SAME_COLOURS, FADING, LEAST_COLOURS = 0.8, 0.01, 0.65
+"""The likeness of colours needed after an absence or a leap. It falls each second, as the light may change."""
+CALM = 0.15
+"""Seconds unseen before any scout is sent."""
 SCOUT_HANDICAP = 1.0
 """The log odds by which a scout's best anchor must beat that of the expected window."""
 FIRST_REACH, WIDENING = 3.0, 4.0
@@ -34,9 +39,15 @@ _STRIDES = (0.7548776662, 0.5698402910)
 
 class Search:
     def __init__(self, architecture: Architecture) -> None:
-        self._blind = "ego_in_window" in architecture.without
+        self._scouts, self._blind = architecture.scouts, "ego_in_window" in architecture.without
+        self._rested = False
         self._lead: Sighting | None = None
         self._streak = self._scouted = self._asked = 0
+
+    @property
+    def likely(self) -> Sighting | None:
+        """A lead that has not been accepted, but is the best guess."""
+        return self._lead if self._lead is not None and self._lead.confidence > LIKELY else None
 
     def windows(
         self,
@@ -50,26 +61,33 @@ class Search:
         """The expected window, and then the scouts'."""
         prior = target.belief._replace(centre=target.belief.centre - self._blind * (carried.place - before))
         expected = predicted = _in_view(prior.window, size)
+        if (lead := self._lead) is not None:
+            centre = carried.place + carried.turn * (lead.centre + lead.velocity * dt - before)
+            expected = _in_view(lead._replace(centre=centre).window, size)
         if target.unseen <= CALM:
             return [expected]
-        reach = (FIRST_REACH + WIDENING * target.unseen) * expected.unit
-        scouts = self._at_detections(target.belief, expected, reach, detections)
-        if (lead := self._lead) is not None and target.unseen > PATIENCE:
-            centre = carried.place + carried.turn * (lead.centre + lead.velocity * dt - before)
-            scouts, expected = [expected, *scouts], _in_view(lead._replace(centre=centre).window, size)
-        while len(scouts) < SCOUTS:
-            scouts.append(self._scout(predicted, reach, size))
-        return [expected, *scouts[:SCOUTS]]
+        self._rested = not self._rested
+        reach = (FIRST_REACH + WIDENING * target.unseen) * predicted.unit
+        scouts = self._at_detections(target.belief, predicted, reach, detections)
+        if abs(complex(*expected[:2]) - complex(*predicted[:2])) > predicted.unit and self._rested:
+            scouts.insert(0, predicted)
+        if not self._scouts and (self._rested or self.likely):
+            return [expected]
+        scouts += [self._scout(predicted, reach, size) for _ in range(max(self._scouts, 1) - len(scouts))]
+        return [expected, *scouts[: self._scouts]] if self._scouts else scouts[:1]
 
-    def accepts(self, sighting: Sighting, target: Target) -> bool:
-        window, lead = target.belief.window, self._lead
-        far = abs(sighting.centre - target.belief.centre) > NEARBY * window.unit
+    def accepts(self, sighting: Sighting, target: Target, colours: Callable[[], float]) -> bool:
+        """`colours` gives their likeness to the target's, and is asked only when the sighting is in doubt."""
+        far = abs(sighting.centre - target.belief.centre) > NEARBY * target.belief.window.unit
+        promising = sighting.confidence > PROMISING
+        if promising and (far or target.unseen > PATIENCE):
+            promising = colours() > max(SAME_COLOURS - FADING * target.unseen, LEAST_COLOURS)
         if target.unseen > (0 if far else PATIENCE):
-            self._streak = self._streak * (lead is not None) + 1 if sighting.confidence > REACQUIRE else 0
+            self._streak = self._streak + 1 if promising and sighting.confidence > REACQUIRE else 0
             accepted = self._streak >= (CONFIRMATIONS if far else 1)
         else:
-            accepted = sighting.confidence > FOLLOW
-        self._lead = sighting if not accepted and sighting.confidence > PROMISING else None
+            accepted = promising and sighting.confidence > FOLLOW
+        self._lead = sighting if promising and not accepted else None
         self._streak *= not accepted
         return accepted
 

@@ -28,6 +28,12 @@ class Sighting(NamedTuple):
     confidence: float
 
     @property
+    def box(self) -> np.ndarray:
+        return np.array(
+            [self.centre.real - self.width / 2, self.centre.imag - self.height / 2, self.width, self.height]
+        )
+
+    @property
     def window(self) -> Window:
         return Window.around(self.centre.real, self.centre.imag, self.width, self.height)
 
@@ -42,11 +48,6 @@ class Target:
     def at(cls, box: np.ndarray) -> Target:
         x, y, w, h = box.tolist()
         return cls(Sighting(complex(x + w / 2, y + h / 2), w, h, 0j, (0.05 * w, 0.05 * h) * 2, 1.0))
-
-    @property
-    def box(self) -> np.ndarray:
-        centre, w, h = self.belief[:3]
-        return np.array([centre.real - w / 2, centre.imag - h / 2, w, h])
 
     def is_within(self, size: tuple[int, int]) -> bool:
         return 0 <= self.belief.centre.real < size[0] and 0 <= self.belief.centre.imag < size[1]

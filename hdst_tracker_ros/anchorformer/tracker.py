@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hdst_tracker_ros.anchorformer.architecture import folder_of
+from hdst_tracker_ros.anchorformer.colours import Colours
 from hdst_tracker_ros.anchorformer.ego import Ego
 from hdst_tracker_ros.anchorformer.networks import Networks
 from hdst_tracker_ros.anchorformer.pointing import box_at
@@ -37,7 +38,7 @@ class AnchorFormerTracker:
     @property
     def box(self) -> np.ndarray | None:
         """The best guess as x, y, w, h, also while lost. None while idle."""
-        return None if self._target is None else self._target.box
+        return None if self._target is None else (self._search.likely or self._target.belief).box
 
     @property
     def ids(self) -> np.ndarray:
@@ -73,7 +74,8 @@ class AnchorFormerTracker:
         check_time(time, None)
         self._target = Target.at(_in_image(box, size := size_of(image)))
         self._networks.remember(image, self._target.belief)
-        self._ego.start(image, self._target.box)
+        self._colours = Colours(image, self._target.belief)
+        self._ego.start(image, self._target.belief.box)
         self._id = self._highest_id + 1 if id is None else id
         self._highest_id, self._label, self._search = (
             max(self._highest_id, self._id),
@@ -107,7 +109,7 @@ class AnchorFormerTracker:
             places = found.boxes[found.usable(size)]
         dt, self._time, before = time - self._time, time, target.belief.centre
 
-        carried = self._ego.carry(image, target.box, dt, turn)
+        carried = self._ego.carry(image, target.belief.box, dt, turn)
         target.advance(carried, dt, size)
         windows = self._search.windows(target, before, carried, dt, size, places)
         anchors, *scouted = (self._networks.look(image, window) for window in windows)
@@ -117,15 +119,16 @@ class AnchorFormerTracker:
         ):
             anchors = best
         sighting = self._networks.judge(anchors, target, before, carried, dt)
-        if self._search.accepts(sighting, target):
+        if self._search.accepts(sighting, target, lambda: self._colours.likeness(image, sighting)):
             if not target.unseen:
                 self._ego.confirm(sighting.centre - before)
             target.follow(sighting)
         else:
             target.coast(dt, carried.spread)
 
-        if not target.unseen and sighting.confidence >= self.config.target_min_confidence:
+        if not target.unseen and target.is_within(size) and sighting.confidence >= self.config.target_min_confidence:
             self.state, self._tracked_at = "tracking", time
+            self._colours.learn(image, sighting, dt)
         elif time - self._tracked_at <= self.config.target_max_predicted and target.is_within(size):
             self.state = "predicted"
         else:
@@ -141,7 +144,7 @@ class AnchorFormerTracker:
             ids=self.ids,
             classes=self._label.copy(),
             confidences=np.array([belief.confidence]),
-            boxes=target.box[None],
+            boxes=target.belief.box[None],
             velocities=own,
             image_velocities=in_image,
             uncertainties=np.array([belief.sigmas]),

@@ -8,8 +8,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from hdst_tracker_ros.anchorformer.architecture import SPAN
-
 GREY = (128, 128, 128)
 SMALLEST_UNIT = 14.0
 """Pixels. A window around a smaller target would be lost to an ordinary jerk of the camera."""
@@ -35,7 +33,7 @@ class Window(NamedTuple):
     def outside(self, x: float, y: float, w: float, h: float) -> tuple[float, float, float, float]:
         return self.x + x * self.unit, self.y + y * self.unit, math.exp(w) * self.unit, math.exp(h) * self.unit
 
-    def cut(self, image: np.ndarray, pixels: int, span: float = SPAN) -> np.ndarray:
+    def cut(self, image: np.ndarray, pixels: int, span: float) -> np.ndarray:
         """(pixels, pixels, 3) BGR, grey outside the image. A large window gets four samples for each pixel."""
         fine = 2 * pixels if self.unit * span > 2.2 * pixels else pixels
         step = self.unit * span / fine

@@ -36,8 +36,6 @@ def least_values(args: argparse.Namespace) -> dict[str, float]:
 
 
 def train(args: argparse.Namespace, device: torch.device) -> None:
-    import torch
-
     from hdst_tracker_ros.training import team
     from hdst_tracker_ros.training.anchorformer import library, stages
     from hdst_tracker_ros.training.anchorformer.model import Model
@@ -45,13 +43,7 @@ def train(args: argparse.Namespace, device: torch.device) -> None:
     minutes = tuple(vars(args)[stage] for stage in stages.STAGES)
     if not any(minutes) or not (args.start or (args.backbone and args.temporal)):
         raise InputError("there must be minutes for some stage, and without --from for both --backbone and --temporal")
-    torch.manual_seed(args.seed)
-    if args.start:
-        model = Model.load(folder_of(args.start))
-        model = model.resized(PRESETS[args.size]) if args.size else model
-    else:
-        model = Model(PRESETS[args.size or "tiny"])
-        model.backbone.load_imagenet()
+    model = Model.to_train(folder_of(args.start) if args.start else None, PRESETS.get(args.size), args.seed)
     pictures = library.gather(args.data, args.pictures, args.seed + team.rank())
     schedule = stages.Schedule(minutes, args.batch or (256 if device.type == "cuda" else 24), args.rate, args.seed)
     stages.train(model.to(device), pictures.to(device), schedule, args.out)

@@ -19,6 +19,7 @@ STILL = 0.3
 """Small pixels. A point that moved less may belong to an overlay."""
 TOLERANCE = 1 / 160
 """How far a point may be from the scene's common motion and support it, as a share of the image's mean side."""
+_PADDING = np.array([[-0.5], [1.5]])
 CONVINCING, ACCEPTABLE = 0.55, 0.25
 """The shares of the points in view that must agree to end the search, and to give an answer at all."""
 
@@ -101,9 +102,9 @@ class Flow:
         """At half the small size, 1 where a point may be: off the objects and the image's border."""
         free = np.zeros(np.floor_divide(self._grey.shape, 2), np.uint8)
         free[2:-2, 2:-2] = 1
-        boxes = np.asarray(boxes, dtype=np.float64).reshape(-1, 4)
-        boxes = boxes[np.isfinite(boxes).all(axis=1)] / np.tile(self._scale * 2, 2)
-        edges = np.hstack([boxes[:, :2] - 0.5, boxes[:, :2] + boxes[:, 2:] + 1.5])
+        boxes = np.asarray(boxes, dtype=np.float64).reshape(-1, 2, 2) / (self._scale * 2)
+        edges = (boxes.cumsum(axis=1) + _PADDING).reshape(-1, 4)
+        edges = edges[np.isfinite(edges.sum(axis=1))]
         for left, top, right, bottom in edges.clip(0, max(free.shape)).astype(int).tolist():
             free[top:bottom, left:right] = 0
         return free

@@ -80,11 +80,6 @@ class Gyro:
         """The present estimate, in rad/s in the IMU's frame."""
         return self._bias.value.copy()
 
-    def reset(self) -> None:
-        """Forget the samples. The bias belongs to the sensor, so it stays."""
-        self._history.clear()
-        self._lesson.clear()
-
     def add(self, time: float, rate: Sequence[float] | np.ndarray) -> None:
         """Take one sample: seconds on the IMU's clock and rad/s in its frame. Late or corrupt ones are dropped."""
         x, y, z = rate

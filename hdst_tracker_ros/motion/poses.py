@@ -51,9 +51,6 @@ class PoseBuffer:
         self._history: History[tuple[np.ndarray, np.ndarray]] = History()
         self.problem = ""
 
-    def reset(self) -> None:
-        self._history.clear()
-
     def add(self, time: float, translation: np.ndarray, xyzw: np.ndarray) -> None:
         """Take world_from_body at `time` seconds. Late or corrupt poses are dropped."""
         if _is_pose(xyzw, translation):

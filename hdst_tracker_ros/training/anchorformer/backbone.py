@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hdst_tracker_ros.anchorformer.architecture import GRID, LOOK, SPAN, Architecture
+from hdst_tracker_ros.anchorformer.architecture import GRID, LOOK, Architecture
 from hdst_tracker_ros.training.anchorformer.encoders import ENCODERS
 from hdst_tracker_ros.training.anchorformer.geometry import length, moved
 
 POINTS = GRID * GRID
 REACH = 0.55
 """A patch's outer points lie this many box sizes from its centre, just past the box's edges."""
-OFF_PEAK = 3.5
+OFF_PEAK = 2.5
 """The log odds that a cell forfeits as an anchor for having a better neighbour, so that weaker objects get theirs."""
 HEAD = 32
 
@@ -92,12 +92,12 @@ class Backbone(nn.Module):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        channels, width = architecture.channels, architecture.width
+        channels, width, span = architecture.channels, architecture.width, architecture.span
         self.architecture, self.side = architecture, architecture.window // 16
         self.encoder = ENCODERS[architecture.encoder]()
-        first, second, *third = self.encoder.widths
+        first, second, third = self.encoder.widths
         self.from_second, self.from_first = nn.Conv2d(second, width, 1), nn.Conv2d(first, channels, 1)
-        self.from_third = nn.Conv2d(third[0], width, 1) if third else None
+        self.from_third = nn.Conv2d(third, width, 1)
         self.to_fine = nn.Conv2d(width, channels, 1)
         self.smooth = nn.Sequential(
             nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False),
@@ -128,7 +128,7 @@ class Backbone(nn.Module):
             self.verdict.weight.mul_(0.1)
 
         def places(stride: int) -> Tensor:  # A strided convolution centres its cell on the first of its pixels.
-            return (torch.arange(0, architecture.window, stride) + 0.5) * (SPAN / architecture.window) - SPAN / 2
+            return (torch.arange(0, architecture.window, stride) + 0.5) * (span / architecture.window) - span / 2
 
         cells = torch.stack(torch.meshgrid(places(16), places(16), indexing="xy"), -1).flatten(0, 1)
         self.register_buffer("cells", cells, persistent=False)
@@ -165,10 +165,8 @@ class Backbone(nn.Module):
     def encode(self, window: Tensor) -> tuple[Tensor, Tensor]:
         """Tokens at stride 16, and unit features at stride 8."""
         images = (window.float() * (1 / 57.6) - 2).permute(0, 3, 1, 2)
-        first, second, *third = self.encoder(images)
-        coarse = self.from_second(second)
-        if self.from_third is not None:
-            coarse = coarse + functional.interpolate(self.from_third(third[0]), scale_factor=2.0)
+        first, second, third = self.encoder(images)
+        coarse = self.from_second(second) + functional.interpolate(self.from_third(third), scale_factor=2.0)
         coarse = self.coarse_norm(coarse)
         fine = self.smooth(self.from_first(first) + functional.interpolate(self.to_fine(coarse), scale_factor=2.0))
         # ImageNet's features care little for colour, which outlasts any change of viewpoint.
@@ -203,7 +201,7 @@ class Backbone(nn.Module):
         side, count, channels = 2 * self.side, boxes.shape[1], self.architecture.channels
         centre, logs = boxes[..., None].split(2, -2)
         distances = (centre + logs.exp() * self.spokes)[..., None] - self.fine_places
-        across, down = (1 - distances.abs() * (side / SPAN)).relu().split(1, 2)
+        across, down = (1 - distances.abs() * (side / self.architecture.span)).relu().split(1, 2)
         rows = down.reshape(-1, count * GRID, side) @ fine.reshape(-1, side, side * channels)
         points = (across @ rows.reshape(-1, count, GRID, side, channels)).flatten(2, 3)
         aspect = (logs[:, :, :1] - logs[:, :, 1:]).expand(-1, -1, 1, channels)

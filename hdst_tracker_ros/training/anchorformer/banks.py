@@ -13,7 +13,7 @@ from hdst_tracker_ros.anchorformer.memory import HIGHEST_LEVEL
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors
 from hdst_tracker_ros.training.anchorformer.matching import BLOCKED
 
-MEAN_MEMORY, USUAL_MEMORY, LEVEL_MEMORY, KEYFRAME_LIFE, DISTRACTOR_LIFE = 0.4, 1.5, 0.5, 30.0, 10.0
+MEAN_MEMORY, USUAL_MEMORY, LEVEL_MEMORY, KEYFRAME_LIFE, DISTRACTOR_LIFE = 0.2, 1.5, 0.5, 30.0, 10.0
 """Seconds."""
 SURE_RELIABILITY, SURE_MARGIN, SURE_OVERLAP, SURE_ENTROPY = 0.5, 0.15, 0.15, 1.2
 """What the banks need of a frame before they learn from it."""

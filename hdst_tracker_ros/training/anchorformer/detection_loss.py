@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hdst_tracker_ros.anchorformer.architecture import SPAN
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors, Backbone, Cells
 from hdst_tracker_ros.training.anchorformer.geometry import overlap
 
@@ -42,7 +41,7 @@ def detection_losses(
 ) -> dict[str, Tensor]:
     """`truth` is (b, 4) and `present` (b,). The last `taught` anchors came from the truth, and teach no choice."""
     truth, present = truth[:, None].clamp(-20, 20), present[:, None]
-    reach = (0.17 * truth[..., 2:].exp()).clamp(min=0.55 * SPAN / backbone.side)
+    reach = (0.17 * truth[..., 2:].exp()).clamp(min=0.55 * backbone.architecture.span / backbone.side)
     distances = ((backbone.cells - truth[..., :2]) / reach).square().sum(-1)
     heat = (-0.5 * (distances - distances.amin(-1, keepdim=True))).exp() * present
     scores = cells.scores[..., 0]

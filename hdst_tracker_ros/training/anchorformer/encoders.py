@@ -1,4 +1,4 @@
-"""The ImageNet networks that turn a window into maps at strides 8, 16 and perhaps 32."""
+"""The ImageNet networks that turn a window into maps at strides 8, 16 and 32."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class _Bottleneck(nn.Module):
 class MobileNet(Encoder):
     """MobileNetV4-Conv-S."""
 
-    widths: tuple[int, ...] = (64, 96, 128)
+    widths = (64, 96, 128)
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class MobileNet(Encoder):
             nn.Sequential(_Convolution(32, inner, 3, 2), _Convolution(inner, after, 1))
             for inner, after in ((32, 32), (96, 64))
         )
-        for before, (first, *others) in zip(self.widths[:-1], _BOTTLENECKS, strict=False):
+        for before, (first, *others) in zip(self.widths[:-1], _BOTTLENECKS, strict=True):
             blocks = [_Bottleneck(first[-1], 1, *sizes) for sizes in others]
             self.blocks.append(nn.Sequential(_Bottleneck(before, 2, *first), *blocks))
 
@@ -81,8 +81,4 @@ class MobileNet(Encoder):
         return maps[2:]
 
 
-class ShortMobileNet(MobileNet):
-    widths = (64, 96)
-
-
-ENCODERS: dict[str, type[Encoder]] = {"mobilenet": MobileNet, "mobilenet_short": ShortMobileNet}
+ENCODERS: dict[str, type[Encoder]] = {"mobilenet": MobileNet}

@@ -6,10 +6,11 @@ import copy
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from hdst_tracker_ros.anchorformer.architecture import MOTION, Architecture
+from hdst_tracker_ros.anchorformer.architecture import MOTION, PRESETS, Architecture
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.io.files import whole_or_absent
 from hdst_tracker_ros.model_folder import DESCRIPTION, WEIGHTS, describe
@@ -39,21 +40,22 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, architecture: Architecture | None = None) -> Model:
-        """`architecture` may differ from the folder's in what needs no other weights, such as its switches."""
+        """`architecture` may differ from the folder's where it needs no other weights, as in its window."""
         model = cls(architecture or Architecture.load(folder))
-        model.load_state_dict(load_file(folder / WEIGHTS))
+        try:
+            model.load_state_dict(load_file(folder / WEIGHTS))
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"{folder / WEIGHTS} is missing, damaged, or of another architecture") from error
         return model
 
-    def resized(self, architecture: Architecture) -> Model:
-        """The same weights with another window or more blocks. A new block starts by changing nothing."""
-        model = Model(architecture)
-        for name, weight in model.backbone.blocks[self.architecture.blocks :].named_parameters():
-            if name.split(".", 1)[1].startswith(("local", "out", "mlp.3")):
-                nn.init.zeros_(weight)
-        ours, theirs = self.state_dict(), model.state_dict()
-        if any(name not in theirs or theirs[name].shape != value.shape for name, value in ours.items()):
-            raise InputError("the weights of that model do not fit that size; only tiny grows into small")
-        model.load_state_dict(theirs | ours)
+    @classmethod
+    def to_train(cls, start: Path | None, architecture: Architecture | None, seed: int) -> Model:
+        """From a model's folder, or else from ImageNet."""
+        if start is not None:
+            return cls.load(start, architecture)
+        torch.manual_seed(seed)
+        model = cls(architecture or PRESETS["tiny"])
+        model.backbone.load_imagenet()
         return model
 
     def save(self, folder: Path) -> None:

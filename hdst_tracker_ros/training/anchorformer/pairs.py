@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hdst_tracker_ros.anchorformer.architecture import Architecture
 from hdst_tracker_ros.training.anchorformer.actors import Dice
 from hdst_tracker_ros.training.anchorformer.backbone import Backbone, Cells
 from hdst_tracker_ros.training.anchorformer.detection_loss import detection_losses, look_loss, mean, on_target
@@ -26,7 +27,9 @@ def fast_maths(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
 
 
-def draw_views(library: Library, weights: Tensor, count: int, side: int) -> tuple[Scenes, Views, Tensor]:
+def draw_views(
+    library: Library, weights: Tensor, count: int, architecture: Architecture
+) -> tuple[Scenes, Views, Tensor]:
     """Also gives which windows are pointed at."""
     dice = Dice(count, weights.device)
     seconds = dice.spread(0.2, 4)
@@ -39,9 +42,12 @@ def draw_views(library: Library, weights: Tensor, count: int, side: int) -> tupl
     shift = 2 * torch.rand_like(pose.box[..., :2]) - 1
     window = window_around(pose.box)
     unit = window[..., 2:] + growth.clamp(-0.9, 0.9)
-    far = torch.where(searched, torch.where(torch.rand_like(times) < 0.55, 1.6, 0.5), 0.15) * unit.exp()
+    far = (
+        torch.where(searched, torch.where(torch.rand_like(times) < 0.55, 0.4 * architecture.span, 0.5), 0.15)
+        * unit.exp()
+    )
     centre = window[..., :2] + shift * torch.where(pointed, 0.3 * pose.box[..., 2:].exp(), far)
-    return scenes, scenes.render(times, pose, torch.cat([centre, unit], -1), side), pointed[:, 1:]
+    return scenes, scenes.render(times, pose, torch.cat([centre, unit], -1), architecture), pointed[:, 1:]
 
 
 def jittered(boxes: Tensor, amount: float | Tensor) -> Tensor:
@@ -53,26 +59,28 @@ def as_selected(boxes: Tensor) -> Tensor:
     return jittered(boxes, torch.where(torch.rand_like(boxes[..., :1]) < 0.25, 0.4, 0.08))
 
 
-def _astray(views: Views) -> Tensor:
+def _astray(views: Views, span: float) -> Tensor:
     """A lookalike's box where one is in the window, and else one beside the target."""
     target, behind, before = views.boxes.clamp(-20, 20).unbind(2)
     box = jittered(target, 0.2) + functional.pad(
         functional.normalize(torch.randn_like(target[..., :2]), dim=-1), (0, 2)
     )
     for other in (behind, before):
-        box = torch.where(other[..., :2].abs().amax(-1, keepdim=True) < 1.7, other, box)
+        box = torch.where(other[..., :2].abs().amax(-1, keepdim=True) < 0.42 * span, other, box)
     return box
 
 
 def pair_losses(backbone: Backbone, library: Library, weights: Tensor, count: int) -> dict[str, Tensor]:
     """The losses on `count` scenes. `_IoU` is the mean IoU of the best anchors."""
-    scenes, views, pointed = draw_views(library, weights, count, backbone.architecture.window)
+    scenes, views, pointed = draw_views(library, weights, count, backbone.architecture)
     boxes, searched = views.boxes[:, :, 0].clamp(-20, 20), MOMENTS - 1
     truth, present = boxes[:, 1:].flatten(0, 1), views.present[:, 1:].flatten()
     pointing = pointed.reshape(-1, 1, 1).float()
     with fast_maths(weights.device):
         coarse, fine = backbone.encode(views.pixels)
-        cuts = torch.stack([as_selected(boxes), jittered(boxes, 0.3), _astray(views)], 2).flatten(0, 1)
+        cuts = torch.stack(
+            [as_selected(boxes), jittered(boxes, 0.3), _astray(views, backbone.architecture.span)], 2
+        ).flatten(0, 1)
         exact, rough, astray = backbone.cut(fine, cuts).unflatten(0, (count, MOMENTS)).unbind(2)
         first = exact[:, :1].expand(-1, searched, -1, -1)
         # The latest template is a blend of other moments. Now and then it has strayed to something else.

@@ -29,7 +29,7 @@ AHEAD = 4
 """Frames over which the velocity must also hold."""
 PERIODS = (1 / 30, 1 / 30, 1 / 15, 0.1, 0.1, 0.1, 0.1, 0.2)
 FRAME_DROPOUT, ANCHOR_DROPOUT = 0.05, 0.015
-DOUBT = 6.5
+DOUBT = 7.5
 """The most log odds that a spell of doubt takes from the target's score."""
 
 
@@ -104,7 +104,7 @@ class Pursuit:
         times = torch.cat([scenes.earlier, 0 * scenes.earlier], 1)
         pose = scenes.pose(times)
         windows = window_around(pose.box) + functional.pad(self._margin, (2, 0))
-        views = scenes.render(times, pose, windows, backbone.architecture.window)
+        views = scenes.render(times, pose, windows, backbone.architecture)
         boxes = views.boxes[:, :, 0]
         with fast_maths(dice.device):
             patches = backbone.cut(backbone.encode(views.pixels)[1], as_selected(boxes).reshape(-1, 1, 4))
@@ -129,11 +129,16 @@ class Pursuit:
         dice = self._dice
         centre = torch.where(dice.chance(0.35), truth[..., :2], prior[..., :2])
         swept = torch.cat(
-            [centre + dice.uniform(-1.7, 1.7, 2) * prior[..., 2:].mean(-1, True).exp(), prior[..., 2:]], -1
+            [
+                centre
+                + dice.uniform(-0.42, 0.42, 2) * self._model.architecture.span * prior[..., 2:].mean(-1, True).exp(),
+                prior[..., 2:],
+            ],
+            -1,
         )
         searching = self._unseen > PATIENCE
         aim = torch.where(
-            searching & self._promising, self._lead, torch.where(searching & dice.chance(0.6), swept, prior)
+            (self._unseen > 0) & self._promising, self._lead, torch.where(searching & dice.chance(0.6), swept, prior)
         )
         return window_around(aim) + functional.pad(self._margin, (2, 0))
 
@@ -145,7 +150,7 @@ class Pursuit:
         prior = self._box + functional.pad(self._velocity * dt + error, (0, 2))
         with torch.no_grad():
             window = self._aim(prior, pose.box)
-            views = self._scenes.render(self._times[:, now], pose, window, backbone.architecture.window)
+            views = self._scenes.render(self._times[:, now], pose, window, backbone.architecture)
         with torch.set_grad_enabled(joint), fast_maths(dt.device):
             coarse, fine = backbone.encode(views.pixels)
             cells = backbone.propose(coarse, fine, self._templates, 0 * dt)

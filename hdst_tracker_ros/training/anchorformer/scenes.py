@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hdst_tracker_ros.anchorformer.architecture import SPAN
+from hdst_tracker_ros.anchorformer.architecture import Architecture
 from hdst_tracker_ros.anchorformer.window import GREY
 from hdst_tracker_ros.training.anchorformer.actors import Actor, Dice, Pose, Wave
 from hdst_tracker_ros.training.anchorformer.geometry import seen_from
@@ -123,10 +123,10 @@ class Scenes:
         away = ((times - self._leaves) / (self._returns - self._leaves).clamp(min=0.1)).clamp(0, 1)
         return pose._replace(box=pose.box + functional.pad(away * self._leap, (0, 2)))
 
-    def render(self, times: Tensor, target: Pose, windows: Tensor, side: int) -> Views:
+    def render(self, times: Tensor, target: Pose, windows: Tensor, architecture: Architecture) -> Views:
         """`windows` are (scenes, moments, 3) centre and log unit."""
-        library = self._library
-        places = torch.linspace(-1, 1, LATTICE, device=times.device) * (SPAN / 2 * (1 - 1 / side))
+        library, side, span = self._library, architecture.window, architecture.span
+        places = torch.linspace(-1, 1, LATTICE, device=times.device) * (span / 2 * (1 - 1 / side))
         lattice = torch.stack(torch.meshgrid(places, places, indexing="xy"), -1).flatten(0, 1)
         world = windows[..., None, :2] + windows[..., None, 2:].exp() * lattice
 
@@ -179,8 +179,8 @@ class Scenes:
         )
 
         box = seen_from(target.box, windows)
-        body = box[..., None, :2] + box[..., None, 2:].exp() * lattice[::13] * (0.7 / SPAN)
-        showing = functional.grid_sample(clear, body.flatten(0, 1)[:, None] * (2 / SPAN), align_corners=False)
+        body = box[..., None, :2] + box[..., None, 2:].exp() * lattice[::13] * (0.7 / span)
+        showing = functional.grid_sample(clear, body.flatten(0, 1)[:, None] * (2 / span), align_corners=False)
         present = ((showing.mean((1, 2, 3)).view(times.shape) - 0.15) / 0.3).clamp(0, 1) * ~(gone | far)
         others = [
             seen_from(pose.box, windows) + functional.pad(100.0 * ~one.shown, (0, 3))

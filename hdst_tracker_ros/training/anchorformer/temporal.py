@@ -18,6 +18,8 @@ from hdst_tracker_ros.training.anchorformer.stat import Stat
 
 FUSION = (0.5, 0.3, 0.2)
 """The consensus's first weights on reliability, score and IoU."""
+LOYALTY = 6.0
+"""Merit for each unit of cosine with the first template, the one entry of the banks that cannot have strayed."""
 FACTS, CONTEXT, SEEDS = 23, 9, 12
 
 
@@ -96,6 +98,7 @@ class Temporal(nn.Module):
         if not self._is_off("stat"):
             tokens = self._attend(anchors, tokens, history, overlaps, links)
         details = self._judge(anchors, self.norm(tokens), motion, links)
+        details = details._replace(merit=details.merit + LOYALTY * likeness[..., 0])
         answer, vote = self._agree(details, overlaps)
         memory, confidence = memory.after(anchors, likeness, vote, at_prior, motion.dt, self._is_off("banks"))
         last = torch.cat([anchors.boxes, links.speed, vote.chances, vote.shares * vote.confidence, anchors.looks], -1)
