@@ -65,7 +65,7 @@ def test_a_target_chosen_on_an_old_image_catches_up(late):
     pipeline, _ = start(tracker="anchorformer")
     fly(pipeline, range(61))
     (result,) = pipeline.select(choice(60, seen=60 - late, box=boxes(60 - late)[CAR]))
-    assert result.stamp == stamp(60) and on_the_car(result, 60)
+    assert result.stamp == stamp(60) and iou(result.tracks.boxes[0], boxes(60)[CAR]) > 0.7
     assert on_the_car(fly(pipeline, range(61, 65))[-1], 64)
 
 
