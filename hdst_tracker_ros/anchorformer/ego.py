@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdst_tracker_ros.motion.field import as_complex, as_pixels
 from hdst_tracker_ros.motion.flow import Flow, Warp
 from hdst_tracker_ros.motion.trust import Trust
 
@@ -55,10 +56,10 @@ class Ego:
         centre, width = complex(x + w / 2, y + h / 2), max(image.shape[:2])
         by_gyro, self._half, self._said = turn is not None and self._trust.holds, width / 2, None
         self.measured = self._flow.update(image, box, turn if by_gyro else None) if self._flow else None
-        before, after = map(_complex, self.measured) if self.measured else (np.empty(0, complex),) * 2
+        before, after = map(as_complex, self.measured) if self.measured else (np.empty(0, complex),) * 2
         place, step, expected = centre, 1 + 0j, before
         if turn is not None:
-            turned = _complex(turn(np.append(centre + np.array([0, 1, 1j]), before).view(float).reshape(-1, 2)))
+            turned = as_complex(turn(as_pixels(np.append(centre + np.array([0, 1, 1j]), before))))
             there, along, across = turned[:3].tolist()
             if self.measured:
                 self._weigh(complex((turned[3:] - before).mean()), complex((after - before).mean()))
@@ -99,7 +100,3 @@ def _similarity(offsets: np.ndarray, shifts: np.ndarray, radius: float) -> tuple
     twist = (weights * offsets.conj()) @ shifts / (weights @ np.abs(offsets) ** 2 + 1)
     spread = math.sqrt(weights @ np.abs(shifts - twist * offsets) ** 2)
     return complex(shift - twist * middle), complex(twist), 0.3 + 0.4 * spread
-
-
-def _complex(pixels: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(pixels, dtype=float).view(complex)[:, 0]

@@ -13,6 +13,7 @@ from hdst_tracker_ros.anchorformer.architecture import Architecture
 from hdst_tracker_ros.anchorformer.ego import Carried
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.anchorformer.window import Window
+from hdst_tracker_ros.boxes import centres
 
 FOLLOW = 0.46
 """The confidence at which the box goes with an anchor. Below it the prior goes on, and the anchor is only a lead."""
@@ -95,8 +96,8 @@ class Search:
         """One window, on each in turn of the nearest detections of about the target's size."""
         if not len(boxes):
             return []
-        centres, sides = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
-        distances = np.abs(centres - expected[:2]).max(axis=1)
+        places, sides = centres(boxes), boxes[:, 2:]
+        distances = np.abs(places - expected[:2]).max(axis=1)
         unlike = np.abs(np.log(sides / (belief.width, belief.height))).max(axis=1)
         fitting = np.flatnonzero((unlike < 0.8) & (distances > expected.unit))
         if not len(fitting):
@@ -104,7 +105,7 @@ class Search:
         ranked = fitting[np.argsort(distances[fitting])][: max(np.count_nonzero(distances[fitting] < reach), 4)]
         self._asked += 1
         chosen = ranked[self._asked % len(ranked)]
-        return [Window.around(*centres[chosen].tolist(), *sides[chosen].tolist())]
+        return [Window.around(*places[chosen].tolist(), *sides[chosen].tolist())]
 
     def _scout(self, expected: Window, reach: float, size: tuple[int, int]) -> Window:
         self._scouted += 1

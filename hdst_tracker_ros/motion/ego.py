@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdst_tracker_ros.motion import consensus, field
+from hdst_tracker_ros.motion.field import as_complex, as_pixels
 from hdst_tracker_ros.motion.flow import Warp
 from hdst_tracker_ros.motion.inertia import Inertia
 from hdst_tracker_ros.motion.trust import Trust
@@ -118,7 +119,7 @@ class EgoMotion:
         """Learn where the points at `matched` went. Gives a last shift for all the points, and their variance."""
         has_flow = self.measured is not None
         if not has_flow and len(matched):
-            self.measured = _pixels(self._points[matched]), _pixels(after)
+            self.measured = as_pixels(self._points[matched]), as_pixels(after)
         weights, after = self._unit**2 / variances, self._normalise(after)
         for account in self._accounts:
             boxes = field.Evidence.of(account.terms[0].take(matched, 0), after - account.places[0][matched], weights)
@@ -127,7 +128,7 @@ class EgoMotion:
                 shift = account.terms[0].dot((correction - self._correction) * self._unit)
                 variance = field.variance(account.terms[0], covariance) * self._unit**2
         if self._turn is not None:
-            said = self._normalise(_complex(self._turn(_pixels(np.array([self._centre])))))[0]
+            said = self._normalise(as_complex(self._turn(as_pixels(np.array([self._centre])))))[0]
             shifts = (said, said + complex(*self._with_gyro.step[:2])) if has_flow or len(matched) >= 3 else None
             self._trust.weigh(self._with_gyro.log_likelihood - self._plain.log_likelihood, shifts)
         return shift, variance
@@ -135,7 +136,7 @@ class EgoMotion:
     def drift(self, points: np.ndarray) -> np.ndarray:
         """(n, 2) pixels by which the camera's motion in the last frame moved the scene at these points."""
         places = self._predict(self._chosen.inertia, self._chosen.turn, points)[0]
-        return _pixels(places * self._unit + self._centre - points)
+        return as_pixels(places * self._unit + self._centre - points)
 
     def _move(self, correction: np.ndarray, covariance: np.ndarray) -> Moved:
         self._correction, account = correction, self._chosen
@@ -145,7 +146,7 @@ class EgoMotion:
         return Moved(places[0] + self._centre, places[1:] - places[0], variances, surprises[0])
 
     def _take_flow(self, flow: FlowPoints) -> None:
-        before, after = _complex(flow.before), self._normalise(_complex(flow.after))
+        before, after = as_complex(flow.before), self._normalise(as_complex(flow.after))
         floor, weights = (flow.error / self._unit) ** 2, np.ones(len(before))
         for account in self._accounts:
             places, terms = self._predict(account.inertia, account.turn, before)
@@ -165,18 +166,10 @@ class EgoMotion:
 
     def _predict(self, inertia: Inertia, turn: Warp | None, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if turn is not None and len(points):
-            points = _complex(turn(_pixels(points)))
+            points = as_complex(turn(as_pixels(points)))
         points = self._normalise(points)
         terms = field.basis(points)
         return points + terms.dot(inertia.step), terms
 
     def _normalise(self, points: np.ndarray) -> np.ndarray:
         return (points - self._centre) * (1 / self._unit)
-
-
-def _complex(pixels: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(pixels, dtype=float).view(complex)[:, 0]
-
-
-def _pixels(points: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(points).view(float).reshape(-1, 2)

@@ -28,6 +28,15 @@ _FARTHEST = 2.0
 _HALVES = np.full(2 * SIZE, 0.5)
 
 
+def as_complex(pixels: np.ndarray) -> np.ndarray:
+    """From (n, 2) x, y to (n,) x + iy."""
+    return np.ascontiguousarray(pixels, dtype=float).view(complex)[:, 0]
+
+
+def as_pixels(points: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(points).view(float).reshape(-1, 2)
+
+
 def basis(points: np.ndarray) -> np.ndarray:
     """(n, 8): how far each term moves each point."""
     monomials = np.empty((6, len(points)))
