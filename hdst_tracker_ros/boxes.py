@@ -11,6 +11,11 @@ def from_centres(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.concatenate([centre - size / 2, size], axis=-1)
 
 
+def extent(boxes: np.ndarray) -> np.ndarray:
+    """The width and height that reach to the farthest of (n, 4) boxes, to stand in for an unknown image size."""
+    return (boxes[:, :2] + boxes[:, 2:]).max(axis=0, initial=1)
+
+
 def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The area that boxes share. Leading axes broadcast."""
     low = np.maximum(a[..., :2], b[..., :2])

@@ -27,13 +27,13 @@ class Detections:
         cls, boxes: ArrayLike, scores: ArrayLike | None = None, classes: ArrayLike | None = None
     ) -> Detections:
         """Check the shapes. Missing scores are 1 and missing classes are 0."""
-        boxes = np.asarray(boxes, dtype=np.float64)
+        boxes = _numbers("boxes", boxes)
         if boxes.size == 0:
             boxes = boxes.reshape(0, 4)
         if boxes.ndim != 2 or boxes.shape[1] != 4:
             raise InputError(f"boxes must have shape (n, 4) as x, y, w, h, not {boxes.shape}")
         count = len(boxes)
-        scores = np.ones(count) if scores is None else np.asarray(scores, dtype=np.float64)
+        scores = np.ones(count) if scores is None else _numbers("scores", scores)
         classes = np.zeros(count, dtype=np.int64) if classes is None else np.asarray(classes)
         for name, values in (("scores", scores), ("classes", classes)):
             if values.shape != (count,):
@@ -53,3 +53,10 @@ class Detections:
         if image_size is not None:
             good &= (corner > -sides) & (corner < image_size)
         return good[:, 0] & good[:, 1] & np.isfinite(self.scores)
+
+
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None

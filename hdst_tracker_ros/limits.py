@@ -7,7 +7,7 @@ from hdst_tracker_ros.errors import InputError
 MOST_DETECTIONS = 50_000
 """In one frame. Of fewer, the best-scoring `max_objects` are tracked."""
 MOST_PIXELS = 50_000_000
-FASTEST_FRAME_RATE = 1000.0
+SLOWEST_FRAME_RATE, FASTEST_FRAME_RATE = 0.001, 1000.0
 LONGEST_NAME = 256
 """Bytes of a class id or a frame id. The rest is cut off."""
 
@@ -22,3 +22,10 @@ def check_image_size(width: int, height: int) -> None:
 def check_detection_count(count: int) -> None:
     if count > MOST_DETECTIONS:
         raise InputError(f"{count} detections in one frame are past the limit of {MOST_DETECTIONS}")
+
+
+def check_frame_rate(rate: float) -> None:
+    if not SLOWEST_FRAME_RATE <= rate <= FASTEST_FRAME_RATE:
+        raise InputError(
+            f"a frame rate of {rate:g} is past the limits of {SLOWEST_FRAME_RATE:g} to {FASTEST_FRAME_RATE:g}"
+        )

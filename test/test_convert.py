@@ -125,6 +125,7 @@ def test_a_failure_halfway_leaves_neither_bag_nor_truth(tmp_path, capsys):
         ("a --out bag --attitude missing.txt", "missing.txt"),
         ("missing --out bag", "does not exist"),
         ("--out bag --seconds 0", "seconds must be"),
+        ("--out bag --seconds 3600 --objects 5000", "frames times objects"),
     ],
 )
 def test_bad_arguments_are_refused_by_cause(tmp_path, monkeypatch, capsys, arguments, cause):

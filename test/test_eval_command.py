@@ -265,3 +265,51 @@ def test_an_interrupted_run_leaves_the_last_results_and_nothing_else(tmp_path, j
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 130 and os.listdir("out") == ["a.txt"]
     assert (tmp_path / "out/a.txt").read_text() == "earlier"
+
+
+def test_visdrones_regions_are_no_objects_whatever_their_flag(tmp_path):
+    rows = (street.write_sequence(tmp_path / "street") / "gt/gt.txt").read_text()
+    regions = "".join(
+        f"{n},{90 + kind},250,{9 + 9 * kind},50,50,1,{kind},1\n" for n in range(1, 21) for kind in (0, 11)
+    )
+    for name, text in (("plain", rows), ("marked", regions + rows)):
+        (tmp_path / name / "annotations").mkdir(parents=True)
+        (tmp_path / name / "annotations/uav.txt").write_text(text)
+        assert hdst(f"eval {name} --detections oracle --out {name}_out") == 0
+    assert section(tmp_path / "marked_out")["scores"] == section(tmp_path / "plain_out")["scores"]
+    assert hdst("convert marked --out bag") == 0
+    assert {(row[6], row[7]) for row in read_rows(tmp_path / "bag.gt.txt")} == {(1, 4), (0, 0), (0, 11)}
+
+
+def test_a_scene_without_objects_adds_its_false_boxes_to_the_scores(tmp_path):
+    street.write_sequence(tmp_path / "in/busy")
+    (street.write_sequence(tmp_path / "in/empty") / "gt/gt.txt").write_text("")
+    assert hdst("eval in --out out --jobs 1") == 0
+    found, false = metrics(tmp_path / "out"), len(read_rows(tmp_path / "out/empty.txt"))
+    assert (
+        found["FP"] == found["recordings"]["empty"]["FP"] == false > 50 and "HOTA" not in found["recordings"]["empty"]
+    )
+    assert found["HOTA"] < found["recordings"]["busy"]["HOTA"] - 20
+
+
+def test_a_video_has_the_frames_rate_though_the_detector_started_late(tmp_path):
+    write_bag("bag", [street.imu(-1000), street.detections(-500), *map(street.detections, range(30))])
+    assert hdst("track bag --video --out out") == 0
+    assert count_and_rate(tmp_path / "out/bag.mp4") == (31, 25)
+
+
+def test_a_video_may_have_the_time_of_day_in_its_name(tmp_path):
+    write_video(tmp_path / "T10:30.mp4", target_frames(), 10)
+    assert hdst("track T10:30.mp4 --box 100,90,40,32 --out out") == 0
+    assert len(read_boxes(tmp_path / "out/T10:30.txt")) == len(TARGET)
+
+
+def test_visdrones_single_object_set_is_told_from_its_multi_object_one(tmp_path):
+    for folder in ("annotations", "sequences/uav"):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+    for number, frame in enumerate(target_frames()):
+        cv2.imwrite(f"set/sequences/uav/{number}.png", frame)
+    np.savetxt("set/annotations/uav.txt", TARGET, delimiter=",")
+    assert hdst("eval set --out out") == hdst("convert set --out bag") == 0
+    assert metrics(tmp_path / "out")["AUC"] > 55
+    assert read_rows(tmp_path / "bag.gt.txt")[:, 2:6].tolist() == TARGET.tolist()

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.evaluation import incidents, protocols
+from hdst_tracker_ros.evaluation.oracle import noisy
 from hdst_tracker_ros.evaluation.sot import score_target
 
 score = pytest.importorskip("hdst_tracker_ros.evaluation.mot", exc_type=ModuleNotFoundError).score
@@ -58,7 +59,7 @@ def test_visdrone_scores_five_categories_apart_and_outside_ignored_regions():
 
 def test_the_papers_noise():
     truth = np.array([[frame, 1, 5000, 5000, 30, 40, 1, 4] for frame in range(1, 20001)], float)
-    rows = protocols.noisy(truth, (4000, 4000))
+    rows = noisy(truth, (4000, 4000))
     true = rows[rows[:, 2] > 4500]
     assert (len(true), len(rows) - len(true), true[:, 2].std()) == pytest.approx((17000, 2000, 5), rel=0.04)
     assert (rows[:, 1] == -1).all() and (truth[:, 2] == 5000).all()

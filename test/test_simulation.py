@@ -109,7 +109,9 @@ def test_a_recorded_flight_gives_its_body_rates_less_the_pull_and_repeats(tmp_pa
     ("text", "cause"),
     [
         ("", "two or more rows"),
-        ("a b c", "cannot read"),
+        ("a b c", "no rows of t x y z"),
+        ("t x y z qw qx qy qz\n0 0 0 0 1 0 0 0\n0.1 0 0 0 1 0 0 0", "line 1"),
+        ("0 0 0 0 0 0 0 1\n1e-9 0 0 0 0 0 0 1", "seconds that increase"),
         ("0 0 0 0 0 0 0 0\n0.1 0 0 0 0 0 0 0", "unit quaternions"),
         ("0 0 0 0 0 0 0 1\n10000000 0 0 0 0 0 0 1", "seconds that increase"),
     ],
@@ -118,6 +120,14 @@ def test_a_bad_attitude_file_is_refused_by_cause(tmp_path, text, cause):
     (tmp_path / "flight.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
         recorded_attitude(tmp_path / "flight.txt", 1)
+
+
+def test_an_attitude_file_may_come_from_a_spreadsheet(tmp_path):
+    rows = "0 0 0 0 0 0 0 1\n0.1 0 0 0 0.6 0 0 0.8\n"
+    (tmp_path / "plain.txt").write_text(rows)
+    (tmp_path / "saved.csv").write_text(f"timestamp tx ty tz qx qy qz qw\n{rows}".replace(" ", ";"), "utf-8-sig")
+    plain, saved = (recorded_attitude(tmp_path / name, 1)(np.array([0.5])) for name in ("plain.txt", "saved.csv"))
+    np.testing.assert_array_equal(saved, plain)
 
 
 def test_shaking_moves_frames_and_boxes_together_until_the_target_leaves(tmp_path):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hdst_tracker_ros import HdstTracker
 from hdst_tracker_ros.cli import main
 from hdst_tracker_ros.io.bag import write_bag
 from hdst_tracker_ros.io.files import LARGEST_TEXT
+from hdst_tracker_ros.io.recordings import is_for_one_target
 from hdst_tracker_ros.io.rows import read_rows, track_rows
 from hdst_tracker_ros.io.sequence import find_sequences
 from hdst_tracker_ros.limits import MOST_DETECTIONS
@@ -127,3 +129,37 @@ def test_what_is_past_a_limit_is_refused_before_any_work(tmp_path, capsys, spoil
     spoil(street.write_sequence(tmp_path / "street"))
     assert track(tmp_path / "street", "--out", tmp_path / "out") == 2
     assert "past the limit" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_folder_with_a_metadata_file_of_its_own_is_no_bag(tmp_path):
+    street.write_sequence(tmp_path / "in/street")
+    (tmp_path / "in/metadata.yaml").write_text("site: harbour\n")
+    assert track(tmp_path / "in", "--out", tmp_path / "out") == 0
+    assert len(read_rows(tmp_path / "out/street.txt")) > 50
+
+
+def test_searching_a_set_lists_its_root_no_more_often_for_more_images(tmp_path, monkeypatch):
+    def listings(images):
+        (root := tmp_path / str(images)).mkdir()
+        (root / "clip").mkdir()
+        for name in ("groundtruth.txt", *(f"{number}.jpg" for number in range(images))):
+            (root / "clip" / name).touch()
+        globbed.clear()
+        assert is_for_one_target(root)
+        return globbed.count(root)
+
+    globbed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: globbed.append(folder) or glob(folder, pattern))
+    assert listings(30) == listings(1) > 0
+
+
+def test_calibration_masks_the_objects_where_they_are_in_the_image(tmp_path, monkeypatch):
+    def gather(events, rectified):
+        seen.extend(events)
+        raise KeyboardInterrupt
+
+    seen, halved = [], street.detections(0, found=street.boxes(0) / 2)
+    write_bag(tmp_path / "bag", [street.camera_info(), street.imu(0), street.image(0), halved])
+    monkeypatch.setattr("hdst_tracker_ros.motion.footage.gather", gather)
+    main(["calibrate", str(tmp_path / "bag"), "--out", str(tmp_path / "imu.yaml"), "--set", "detector_size=160,120"])
+    np.testing.assert_allclose(seen[-1].detections.boxes, street.boxes(0))

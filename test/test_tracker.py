@@ -209,3 +209,9 @@ def test_accuracy_on_a_simulated_flight(detector, least):
         for index, (time, one) in enumerate(zip(flight.times, by_frame(detections, len(flight.times)), strict=True))
     ]
     assert score([(flight.truth, np.concatenate(rows))])["HOTA"] > least
+
+
+@pytest.mark.parametrize(("boxes", "scores"), [([[1, 2, 3, 4], [1, 2, 3]], None), ([[1, 2, 3, 4]], ["car"])])
+def test_what_is_no_array_of_numbers_is_an_input_error(boxes, scores):
+    with pytest.raises(InputError, match="array of numbers"):
+        HdstTracker().update(boxes, scores, time=0)

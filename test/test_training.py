@@ -1,5 +1,7 @@
 """`hdst train` in miniature, and the detectors that it trains on."""
 
+import shutil
+
 import numpy as np
 import pytest
 from street import boxes, image, write_sequence
@@ -91,6 +93,13 @@ def test_bad_requests_get_one_line_and_lose_nothing(data, tmp_path, capsys):
     for line, cause in zip(errors, ("is not empty", "does not exist", "--rounds", "other settings"), strict=True):
         assert cause in line
     assert (tmp_path / "mine.txt").read_text() == "keep"
+
+
+def test_damaged_weights_get_one_line(data, tmp_path, capsys):
+    shutil.copytree(SHIPPED, tmp_path / "model")
+    (tmp_path / "model/weights.safetensors").write_bytes(b"cut off")
+    assert train(data, tmp_path / "out", "--from", str(tmp_path / "model")) == 2
+    assert "weights.safetensors is missing, damaged" in capsys.readouterr().err
 
 
 def test_a_perfect_detector_gives_the_truth():

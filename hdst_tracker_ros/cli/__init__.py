@@ -23,7 +23,8 @@ _PROVIDERS = {
     "distributed": 'run `pip install "dask[distributed]"`',
     "trackeval": 'run `pip install ".[evaluation]"` in the checkout',
     **dict.fromkeys(
-        ("onnx", "torch", "torch_geometric", "safetensors"), 'run `pip install ".[training]"` in the checkout'
+        ("huggingface_hub", "onnx", "safetensors", "torch", "torch_geometric"),
+        'run `pip install ".[training]"` in the checkout',
     ),
 }
 

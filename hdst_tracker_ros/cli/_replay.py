@@ -44,8 +44,9 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
 def options_from(args: argparse.Namespace) -> Options:
     import numpy as np
 
-    from hdst_tracker_ros.evaluation.replay.job import Options, check_frame_rate
+    from hdst_tracker_ros.evaluation.replay.job import Options
     from hdst_tracker_ros.io.recordings import is_for_one_target
+    from hdst_tracker_ros.limits import check_frame_rate
 
     check_frame_rate(args.frame_rate)
     if args.jobs is not None and args.jobs < 1:

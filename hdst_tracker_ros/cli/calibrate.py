@@ -3,10 +3,19 @@
 The camera must be fixed to the IMU, and the drone must turn about two or more axes.
 """
 
+from __future__ import annotations
+
 import argparse
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hdst_tracker_ros.cli._options import add_parameter_options, add_topic_option, config_from, topics_from
+
+if TYPE_CHECKING:
+    from hdst_tracker_ros.config import InputConfig
+    from hdst_tracker_ros.events import Event
 
 NEEDED = ("image", "camera_info", "imu")
 
@@ -29,14 +38,28 @@ def run(args: argparse.Namespace) -> None:
     from hdst_tracker_ros.motion.calibration import calibrate
     from hdst_tracker_ros.motion.footage import gather
 
-    rectified = config_from(args).motion.image_rectified
+    config = config_from(args)
     bag = Bag(args.bag, topics_from(args), wanted=("detections",), required=NEEDED)
     with whole_or_absent(args.out, [*bag.files, *args.params]) as scratch:
         with tqdm(bag.events(), total=sum(map(bag.count, bag.topics)), unit="msg", leave=False, disable=None) as events:
-            found = calibrate(gather(events, rectified))
+            found = calibrate(gather(_in_image_pixels(events, config.input), config.motion.image_rectified))
         text = (
             f"# From {found.pairs} pairs of frames. Standard errors: {math.degrees(found.rotation_error):.2f} degrees, "
             f"{found.offset_error * 1e3:.2f} ms, {found.bias_error:.4f} rad/s.\n"
         ) + yaml.safe_dump({"/**": {"ros__parameters": found.parameters()}}, default_flow_style=None, sort_keys=False)
         scratch.write_text(text)
     print(f"{text}# Written to {args.out}")
+
+
+def _in_image_pixels(events: Iterable[Event], config: InputConfig) -> Iterator[Event]:
+    from hdst_tracker_ros.events import DetectionsEvent, ImageEvent
+    from hdst_tracker_ros.pipeline.health import Health
+    from hdst_tracker_ros.pipeline.placement import Placement
+
+    placement, size = Placement(config, Health(lambda problem: None)), None
+    for event in events:
+        if isinstance(event, ImageEvent):
+            size = event.size or size
+        elif isinstance(event, DetectionsEvent):
+            event = replace(event, detections=placement.in_image(event, size))
+        yield event

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     from hdst_tracker_ros.events import ImageEvent
     from hdst_tracker_ros.io.bag import write_bag
     from hdst_tracker_ros.io.files import whole_or_absent
-    from hdst_tracker_ros.io.rows import format_rows
+    from hdst_tracker_ros.io.rows import format_rows, objects
 
     if args.attitude is not None and args.vigour is not None:
         raise InputError("give --attitude or --vigour, not both")
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
             counts = write_bag(bag, progress, image_format=args.images, storage=args.storage)
         print(f"{bag}: {', '.join(f'{count} on {topic}' for topic, count in counts.items())}")
         if truth is not None:
-            print(f"{_truth_path(bag)}: {len(truth)} true boxes")
+            print(f"{_truth_path(bag)}: {len(objects(truth))} true boxes")
 
 
 def _truth_path(bag: Path) -> Path:
@@ -99,12 +99,14 @@ def _sources(args: argparse.Namespace) -> Iterator[Source]:
 
 
 def _from_sequence(args: argparse.Namespace, sequence: Sequence, bag: Path) -> Source:
+    from hdst_tracker_ros.io.truth import find_truth
     from hdst_tracker_ros.simulation.attitude import Attitude, generated_rotations, recorded_attitude
     from hdst_tracker_ros.simulation.shaken import shake, with_detections
 
     if args.attitude is None and args.vigour is None:
         _refuse(args, SHAKE_OPTIONS, "a sequence that is not shaken by --attitude or --vigour")
-        return bag, with_detections(sequence, args.seed).events(args.images != "none"), sequence.truth
+        truth = find_truth(sequence, None, one_target=False)
+        return bag, with_detections(sequence, args.seed).events(args.images != "none"), truth.rows if truth else None
     attitude: Attitude = partial(generated_rotations, seed=args.seed, vigour=args.vigour)
     if args.attitude is not None:
         attitude = recorded_attitude(args.attitude, sequence.length / sequence.frame_rate)

@@ -14,11 +14,11 @@ from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.evaluation.mot import score
 from hdst_tracker_ros.hdst.tracker import HdstTracker
-from hdst_tracker_ros.io.rows import track_rows
+from hdst_tracker_ros.io.rows import FRAME, ID, track_rows
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.simulation.attitude import generated_rotations, recorded_attitude
-from hdst_tracker_ros.simulation.detector import FRAME, ID, Detector
+from hdst_tracker_ros.simulation.detector import Detector
 from hdst_tracker_ros.simulation.flight import Flight
 from hdst_tracker_ros.simulation.shaken import shake
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hdst_tracker_ros.boxes import centres, iou
+from hdst_tracker_ros.boxes import centres, extent, iou
 from hdst_tracker_ros.io.sequence import by_frame
 
 MATCH = 0.5
@@ -56,7 +56,7 @@ def without_truth(tracks: np.ndarray, times: np.ndarray, image_size: tuple[int, 
     """Each track that ends before the recording does and away from the image's edge."""
     paths = [tracks[index] for index in by_id(tracks)]
     firsts = np.array(sorted((path[0] for path in paths), key=lambda row: row[0])).reshape(-1, 8)
-    size = image_size or (tracks[:, 2:4] + tracks[:, 4:6]).max(axis=0, initial=0)
+    size = image_size or extent(tracks[:, 2:6])
     for path in paths:
         old, frame, box = int(path[0, 1]), int(path[-1, 0]), path[-1, 2:6]
         time, margin = times[frame - 1], box[2:] / 2

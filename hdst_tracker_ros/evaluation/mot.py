@@ -25,7 +25,10 @@ Tally = list[dict[str, Any]]
 
 def score(sequences: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
     """Each sequence is its true rows and its tracked rows, which both begin frame, id, x, y, w, h."""
-    return pool([tally(truth, tracks) for truth, tracks in sequences])
+    tallies = [tally(truth, tracks) for truth, tracks in sequences]
+    if not _has_objects(tallies):
+        raise InputError("there are no true boxes to score against")
+    return pool(tallies)
 
 
 def tally(truth: np.ndarray, tracks: np.ndarray) -> Tally:
@@ -36,13 +39,16 @@ def tally(truth: np.ndarray, tracks: np.ndarray) -> Tally:
 
 
 def pool(tallies: list[Tally]) -> dict[str, float]:
-    if not any(clear["CLR_TP"] + clear["CLR_FN"] for _, clear, _ in tallies):
-        raise InputError("there are no true boxes to score against")
+    """Without any true box there are only the counts."""
     pooled: dict[str, Any] = {}
     for metric, counted in zip(_metrics(), zip(*tallies, strict=True), strict=True):
         pooled.update(metric.combine_sequences(dict(enumerate(counted))))
-    scores = {name: round(100 * float(np.mean(pooled[name])), 2) for name in _PERCENTAGES}
+    scores = {name: round(100 * float(np.mean(pooled[name])), 2) for name in _PERCENTAGES if _has_objects(tallies)}
     return scores | {name: int(pooled[key]) for name, key in _COUNTS.items()}
+
+
+def _has_objects(tallies: list[Tally]) -> bool:
+    return any(clear["CLR_TP"] + clear["CLR_FN"] for _, clear, _ in tallies)
 
 
 def _metrics() -> list[Any]:

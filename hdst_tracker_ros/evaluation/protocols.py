@@ -1,4 +1,4 @@
-"""What is scored against what, and which detections the tracker is given."""
+"""What is scored against what."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from hdst_tracker_ros.boxes import area
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.rows import objects
 from hdst_tracker_ros.io.sequence import VISDRONE_IGNORED_CATEGORIES, by_frame
 
 DESCRIPTIONS = {
@@ -16,14 +17,12 @@ DESCRIPTIONS = {
     "one-pass": "One-pass evaluation over the frames where the target is present, averaged over recordings",
 }
 VISDRONE_CATEGORIES = (1, 4, 5, 6, 9)
-MISSED, FALSE, JITTER = 0.15, 0.10, 0.10
-"""The HDST-GNN paper's noise: two shares of the true boxes, and a share of a box's diagonal."""
 
 
 def scored_pairs(protocol: str, labels: np.ndarray, tracks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The true and the tracked rows of each part that is scored by itself. Both are sorted by frame."""
     if protocol == "agnostic":
-        yield labels[labels[:, 6] != 0], tracks
+        yield objects(labels), tracks
         return
     if len(tracks) and not np.isin(tracks[:, 7], range(1, 11)).any():
         raise InputError("the visdrone protocol needs VisDrone's category numbers, 1 to 10, as the tracks' classes")
@@ -56,22 +55,3 @@ def _covered(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
         start, end = boxes[:, axis, None], (boxes[:, axis] + boxes[:, axis + 2])[:, None]
         shared.append(np.maximum(np.minimum(end, edges[1:]) - np.maximum(start, edges[:-1]), 0))
     return (shared[0] @ (inside[0].T @ inside[1]) * shared[1]).sum(axis=1)
-
-
-def oracle(truth: np.ndarray) -> np.ndarray:
-    """The true boxes as detections, in an order that gives no id away."""
-    rows = truth[np.lexsort((np.random.default_rng(0).random(len(truth)), truth[:, 0]))]
-    rows[:, 1], rows[:, 6] = -1, 1
-    return rows
-
-
-def noisy(truth: np.ndarray, image_size: tuple[int, int] | None) -> np.ndarray:
-    """The paper states no scores, so true and false boxes both get 0.5 to 1. A false box is a true one put anywhere."""
-    rng = np.random.default_rng(0)
-    true, false = truth[rng.random(len(truth)) >= MISSED], truth[rng.random(len(truth)) < FALSE]
-    true[:, 2:4] += rng.normal(size=(len(true), 2)) * JITTER * np.hypot(true[:, 4], true[:, 5])[:, None]
-    extent = image_size or (truth[:, 2:4] + truth[:, 4:6]).max(axis=0, initial=1)
-    false[:, 2:4] = rng.random((len(false), 2)) * (extent - false[:, 4:6])
-    rows = oracle(np.concatenate([true, false]))
-    rows[:, 6] = rng.uniform(0.5, 1, len(rows))
-    return rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from hdst_tracker_ros.model_folder import DESCRIPTION, MODELS, describe, read_description
+from hdst_tracker_ros.model_folder import MODELS, read_description
 
 SHIPPED = MODELS / "hdst"
 
@@ -32,9 +32,6 @@ class Architecture:
     """The paper's C2."""
     occlusion_gate: bool = True
     """The paper's C3."""
-
-    def save(self, folder: Path) -> None:
-        (folder / DESCRIPTION).write_text(describe(self))
 
     @classmethod
     def load(cls, folder: Path) -> Architecture:

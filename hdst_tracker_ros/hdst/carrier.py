@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from hdst_tracker_ros.boxes import extent
 from hdst_tracker_ros.hdst.follower import BOX_VARIANCE, NOISE, VELOCITY
 from hdst_tracker_ros.hdst.frame import Frame
 from hdst_tracker_ros.hdst.table import ALIVE, CONFIDENCE, HITS, UNSEEN, Table, places
 from hdst_tracker_ros.motion.ego import ENOUGH_SUPPORT, EgoMotion, Moved
+from hdst_tracker_ros.motion.field import as_pixels
 
 VOTERS, WITNESSES = 32, 24
 EDGE, FARTHEST = 0.95, 4.0
@@ -30,9 +32,9 @@ class Carrier:
         self._extent = (1.0, 1.0)
 
     def carry(self, tracks: Table, found: Table, frame: Frame, dt: float) -> None:
-        state, boxes = tracks.state, frame.detections.boxes
+        state = tracks.state
         if frame.image_size is None and len(found):
-            self._extent = tuple(np.maximum(self._extent, (boxes[:, :2] + boxes[:, 2:]).max(axis=0)))
+            self._extent = tuple(np.maximum(self._extent, extent(frame.detections.boxes)))
         before, own = places(state), state[BOX_VARIANCE] + state[NOISE] + 4e-4
         areas = np.exp(state[2] + state[3])
         size = frame.image_size or self._extent
@@ -59,7 +61,7 @@ class Carrier:
         variances = (self._own_variances[hit] + miss * miss * 0.25) / (nodes.life[ALIVE, first:][hit] + 0.01)
         shift, variances = self._motion.settle(hit, after, variances)
         self.surprises, self.variances = self.surprises + shift, np.abs(variances)  # Rounding can take one below zero.
-        rows = shift.view(float).reshape(-1, 2).T.astype(np.float32)
+        rows = as_pixels(shift).T.astype(np.float32)
         nodes.state[:2, first:] += rows
         self.added[:2] += rows
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from hdst_tracker_ros.hdst import habits
-from hdst_tracker_ros.hdst.follower import BOX, BOX_VARIANCE, NOISE, RESIDUAL, VELOCITY
-from hdst_tracker_ros.hdst.graph import Topology, overlaps, similarities
+from hdst_tracker_ros.hdst.follower import BOX, BOX_VARIANCE, NOISE, RESIDUAL, VELOCITY, overlaps
+from hdst_tracker_ros.hdst.graph import Topology, similarities
 from hdst_tracker_ros.hdst.table import HITS, PRESENCE, SCORE, STRENGTH, UNSEEN, Table
 
 NODE_SIZE = 21 + habits.SIZE
@@ -77,7 +77,7 @@ def edge_features(
 
     rows = np.empty((EDGE_SIZE, *source.shape), dtype=np.float32)
     offset = theirs[_MOTION] - mine[_MOTION]
-    rows[IOU : IOU + 3] = overlaps(offset[:2], mine[_SIDES], theirs[_SIDES])
+    rows[IOU], rows[COVERED], rows[COVERED + 1] = overlaps(np, offset[:2], mine[_SIDES], theirs[_SIDES])
     offset.reshape(5, 2, *source.shape)[::2] /= theirs[_ROOT_SIDE] * mine[_ROOT_SIDE]  # The pairs that are in pixels.
     standard = offset[:4] / np.sqrt(theirs[_VARIANCE] + mine[_VARIANCE])
     rows[:4], rows[4:8] = offset[:4] * 4, standard * 0.5

@@ -50,6 +50,13 @@ def units(xp: Any, box: Array) -> Array:
     return xp.concatenate([side, side, one, one])
 
 
+def overlaps(xp: Any, offset: Array, sides: Array, other_sides: Array) -> tuple[Array, Array, Array]:
+    """From arrays of two rows: IoU, and the shares of the box and of the other that they have in common."""
+    shared = xp.minimum(xp.minimum(sides, other_sides), ((sides + other_sides) * 0.5 - xp.abs(offset)).clip(0))
+    common, own, other = shared[0] * shared[1], sides[0] * sides[1], other_sides[0] * other_sides[1]
+    return common / (own + other - common), common / own, common / other
+
+
 def advance(xp: Any, state: Array, dt: Array) -> Array:
     """Move each track on by its own velocity."""
     gained = state[AGILITY] * dt

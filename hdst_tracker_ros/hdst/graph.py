@@ -133,10 +133,3 @@ def similarities(looks: np.ndarray | None, neighbours: np.ndarray) -> np.ndarray
     if looks is None:
         return np.zeros(neighbours.shape, dtype=np.float32)
     return np.einsum("gknd,nd->gkn", looks.take(neighbours, axis=0), looks)
-
-
-def overlaps(offset: np.ndarray, sides: np.ndarray, other_sides: np.ndarray) -> np.ndarray:
-    """Three rows from arrays of two rows: IoU, and the shares of the box and of the other that they have in common."""
-    shared = np.minimum(np.minimum(sides, other_sides), np.maximum((sides + other_sides) * 0.5 - np.abs(offset), 0))
-    common, own, other = shared[0] * shared[1], sides[0] * sides[1], other_sides[0] * other_sides[1]
-    return np.array([common / (own + other - common), common / own, common / other])

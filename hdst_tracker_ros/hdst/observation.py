@@ -8,6 +8,7 @@ from hdst_tracker_ros.hdst import features, follower, habits
 from hdst_tracker_ros.hdst.carrier import Carrier
 from hdst_tracker_ros.hdst.frame import NEW, PRESENT, REAL, Pairing, Verdict
 from hdst_tracker_ros.hdst.table import STRENGTH, Table
+from hdst_tracker_ros.motion.field import as_pixels
 
 CUE_SIZE = 30 + habits.SIZE
 _REMOTENESS = np.array([0.1, 0.1, 1, 1], dtype=np.float32)
@@ -28,7 +29,7 @@ def observe(nodes: Table, verdict: Verdict, pairing: Pairing, edges: np.ndarray,
     seen = np.zeros((follower.CUES.start + CUE_SIZE, len(matched)), dtype=np.float32)
     seen[follower.DETECTION] = nodes.state[follower.BOX].take(pairing.partners, axis=1)
     seen[follower.MATCHED] = matched
-    seen[follower.SURPRISE, :old] = carrier.surprises.view(float).reshape(-1, 2).T
+    seen[follower.SURPRISE, :old] = as_pixels(carrier.surprises).T
     seen[follower.CAMERA_VARIANCE, :old] = carrier.variances
     crowd = _crowd(nodes, verdict, pairing).take(pairing.nodes, axis=1)
     seen[follower.CROWD_INNOVATION.start : follower.CROWD_VELOCITY.stop] = crowd[:4]

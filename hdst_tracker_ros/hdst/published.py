@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from hdst_tracker_ros.hdst.follower import BOX, VELOCITY
+from hdst_tracker_ros.hdst.follower import BOX, VELOCITY, overlaps
 from hdst_tracker_ros.hdst.frame import Frame, Pairing, Verdict
-from hdst_tracker_ros.hdst.graph import PAPER_FRAME_RATE, Topology, occlusion_confidence, overlaps, similarities
+from hdst_tracker_ros.hdst.graph import PAPER_FRAME_RATE, Topology, occlusion_confidence, similarities
 from hdst_tracker_ros.hdst.table import AGE, CONFIDENCE, HITS, SCORE, UNSEEN, Table, decode
 from hdst_tracker_ros.motion.ego import EgoMotion
 
@@ -36,7 +36,7 @@ class PublishedRules:
         velocities[:, 2:] *= np.exp(nodes.state[2:4].T)
 
         theirs, mine = nodes.state[BOX].take(topology.neighbours, axis=1), nodes.state[BOX][:, None, None]
-        overlap = overlaps(theirs[:2] - mine[:2], np.exp(mine[2:]), np.exp(theirs[2:]))[0]
+        overlap = overlaps(np, theirs[:2] - mine[:2], np.exp(mine[2:]), np.exp(theirs[2:]))[0]
         overlap[..., lost:] = np.exp(-REID_DECAY * life[UNSEEN, lost:])
         return (
             np.column_stack([boxes, velocities, age, gate, nodes.looks_or_zeros(self._look_size)]).T.astype(np.float32),

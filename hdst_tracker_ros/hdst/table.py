@@ -8,6 +8,7 @@ import numpy as np
 
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.hdst.follower import BOX, NEWBORN
+from hdst_tracker_ros.motion.field import as_complex
 
 # The rows of `Table.life`.
 AGE, UNSEEN, HITS, SCORE, PRESENCE, STRENGTH, VOTE, CONFIDENCE, ALIVE = range(9)
@@ -99,4 +100,4 @@ def decode(rows: np.ndarray) -> np.ndarray:
 
 def places(rows: np.ndarray) -> np.ndarray:
     """The first two rows as complex numbers."""
-    return rows[:2].T.astype(np.float64, order="C").view(complex).ravel()
+    return as_complex(rows[:2].T)

@@ -6,7 +6,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -86,11 +88,14 @@ class Bag:
         """Whether it lacks its end, and nothing before."""
         return [part.is_whole for part in self._parts] == [True] * (len(self._parts) - 1) + [False]
 
-    @property
-    def seconds(self) -> float:
-        """From the first message to the last."""
-        held = [part.index for part in self._parts if part.index.counts]
-        return (max(one.end for one in held) - min(one.start for one in held)) / SECOND if held else 0.0
+    def rate(self, name: str) -> float | None:
+        """An input's usual messages a second. Over ten at a time, since they may be recorded in bursts."""
+        channels = {channel: one for channel, one in self._channels().items() if one == name}
+        times = [message.arrival for message in islice(self._read(channels, lambda problem: None), 300)]
+        if (apart := min(len(times) - 1, 10)) < 1:
+            return None
+        span = median(later - earlier for earlier, later in zip(times, times[apart:], strict=False))
+        return apart * SECOND / span if span > 0 else None
 
     def types(self) -> dict[str, str]:
         """The message type of each input that the bag has."""

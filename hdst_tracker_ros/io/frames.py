@@ -97,7 +97,7 @@ def _decoded(path: Path) -> Iterator[np.ndarray]:
 
 
 def _open_video(path: Path) -> cv2.VideoCapture:
-    video = cv2.VideoCapture(str(path))
+    video = cv2.VideoCapture(str(path.absolute()))  # FFmpeg takes "10:30.mp4" for a URL.
     if not video.isOpened():
         raise InputError(f"{path} is not a video that OpenCV can read")
     _check_size(path, (video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT)))

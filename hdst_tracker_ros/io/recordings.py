@@ -12,6 +12,7 @@ from hdst_tracker_ros.io.frames import USUAL_FRAME_RATE, frame_size, is_image_fo
 from hdst_tracker_ros.io.rows import target_rows
 from hdst_tracker_ros.io.sequence import Sequence, find_sequences, is_motchallenge, is_sequence, label_files
 from hdst_tracker_ros.io.storage.parts import is_bag
+from hdst_tracker_ros.io.target_rows import has_four_columns
 from hdst_tracker_ros.io.target_sequence import TargetSequence, find_target_sequences, is_target_sequence
 
 Recording = Bag | Sequence
@@ -53,9 +54,14 @@ def find_recordings(
     return recordings
 
 
+def frame_input(one_target: bool) -> str:
+    """The input whose messages are a bag's frames."""
+    return "image" if one_target else "detections"
+
+
 def is_for_one_target(path: Path) -> bool:
     """Whether this holds single-object sequences or plain videos, and no bag or multi-object sequence."""
-    return not any(_search(path, one_target=False)) and any(_search(path, one_target=True))
+    return all(map(_labels_one_target, _search(path, one_target=False))) and any(_search(path, one_target=True))
 
 
 def as_sequence(target: TargetSequence) -> Sequence:
@@ -71,6 +77,14 @@ def as_sequence(target: TargetSequence) -> Sequence:
         skipped=target.skipped,
         first_box=target.first_box,
     )
+
+
+def _labels_one_target(place: Path) -> bool:
+    """VisDrone's two sets have one layout, and differ in their columns."""
+    try:
+        return place.suffix == ".txt" and has_four_columns(place)
+    except InputError:  # Opening the recording says why.
+        return False
 
 
 def _places(path: Path, one_target: bool) -> list[Path]:
@@ -97,7 +111,7 @@ def _search(path: Path, one_target: bool) -> Iterator[Path]:
 
 def _open(path: Path, topics: Mapping[str, str] | None, frame_rate: float, one_target: bool) -> list[Recording]:
     if is_bag(path):
-        return [Bag(path, topics, required=["image" if one_target else "detections"])]
+        return [Bag(path, topics, required=[frame_input(one_target)])]
     if one_target and not is_motchallenge(path) and (is_target_sequence(path) or not is_sequence(path)):
         return list(map(as_sequence, find_target_sequences(path, frame_rate)))
     return list(find_sequences(path, frame_rate))

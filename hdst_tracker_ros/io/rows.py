@@ -14,6 +14,7 @@ from hdst_tracker_ros.io.table import BOX_HEADER, read_table
 from hdst_tracker_ros.tracks import Tracks
 
 LAYOUT = "frame, id, x, y, w, h, score, class"
+FRAME, ID, BOX, SCORE, CLASS = 0, 1, slice(2, 6), 6, 7
 NO_CLASS = -1
 _SCORE_AND_CLASS = [1.0, float(NO_CLASS)]
 _HEADER = rf"\w*frame\w* \w*id {BOX_HEADER}(?! \w*(class|cls|categ|label))"
@@ -42,6 +43,15 @@ def _row(numbers: list[float]) -> list[float]:
 
 def as_detections(rows: np.ndarray) -> Detections:
     return Detections(rows[:, 2:6], rows[:, 6], rows[:, 7].astype(np.int64))
+
+
+def objects(labels: np.ndarray) -> np.ndarray:
+    """The true rows that are not flagged 0."""
+    return labels[labels[:, SCORE] != 0]
+
+
+def usable_rows(rows: np.ndarray) -> np.ndarray:
+    return rows[as_detections(rows).usable()]
 
 
 def class_number(label: str) -> int:

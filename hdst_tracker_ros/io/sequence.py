@@ -22,11 +22,12 @@ from hdst_tracker_ros.io.frames import (
     image_files,
     read_frames,
 )
-from hdst_tracker_ros.io.rows import NO_CLASS, as_detections, read_rows
+from hdst_tracker_ros.io.rows import NO_CLASS, as_detections, objects, read_rows
 
 MOST_FRAMES = 10_000_000
 VISDRONE_IGNORED_CATEGORIES = (0, 11)
 _INFO, _DETECTIONS, _TRUTH = "seqinfo.ini", "det/det.txt", "gt/gt.txt"
+_LABELS_APART = ("annotations/[!.]*.txt", "GT/[!.]*_gt.txt", "UAV-benchmark-MOTD*/GT/[!.]*_gt.txt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Sequence:
     files: tuple[Path, ...] = ()
     """What it was read from, and no output may replace."""
     ignored: np.ndarray = field(default_factory=lambda: np.empty((0, 8)))
-    """The labelled rows that `truth` leaves out."""
+    """The labelled rows that `truth` leaves out, all flagged 0."""
     skipped: int = 0
     """How many of `frames` come before this sequence's first."""
     first_box: np.ndarray | None = None
@@ -100,9 +101,9 @@ def is_sequence(path: Path) -> bool:
 def label_files(path: Path) -> list[Path]:
     """Those of a set that keeps its labels apart from its frames."""
     if path.is_file():
-        return [path] if path.absolute() in label_files(path.absolute().parent.parent) else []
-    patterns = ("annotations/[!.]*.txt", "GT/[!.]*_gt.txt", "UAV-benchmark-MOTD*/GT/[!.]*_gt.txt")
-    files = (file for pattern in patterns for file in path.glob(pattern))
+        files = [path] if any(map(path.absolute().match, _LABELS_APART)) else []
+    else:
+        files = [file for pattern in _LABELS_APART for file in path.glob(pattern)]
     return sorted(file for file in files if not file.stem.endswith("_clean"))  # VisDrone's toolkit leaves those behind.
 
 
@@ -133,18 +134,14 @@ def _motchallenge(folder: Path, frame_rate: float) -> Sequence:
 
     stated = int(number("seqLength") or 0)
     count, video_rate = count_and_rate(frames, expected=stated) if frames else (0, None)
-    width, height = number("imWidth"), number("imHeight")
+    width, height = (int(number(key) or 0) for key in ("imWidth", "imHeight"))
     return Sequence(
         name=folder.resolve().name,
         frame_rate=number("frameRate") or video_rate or frame_rate,
         length=_checked_length(folder, stated or count or last, last),
-        image_size=(int(width), int(height))
-        if width and height and min(width, height) >= 1
-        else frame_size(frames)
-        if frames
-        else None,
+        image_size=(width, height) if width and height else frame_size(frames) if frames else None,
         detections=detections,
-        truth=None if truth is None else truth[truth[:, 6] != 0],
+        truth=None if truth is None else objects(truth),
         ignored=np.empty((0, 8)) if truth is None else truth[truth[:, 6] == 0],
         frames=frames,
         files=(*files, frames) if frames else files,
@@ -159,15 +156,15 @@ def _labelled_apart(labels: Path, frame_rate: float) -> Sequence:
     folders = (root / "sequences", root / "UAV-benchmark-M", root.parent / "UAV-benchmark-M")
     frames = first_with_frames(*(folder / name for folder in folders))
     last = int(rows[-1, 0]) if len(rows) else 0
-    is_object = (rows[:, 6] != 0) & ~np.isin(rows[:, 7], VISDRONE_IGNORED_CATEGORIES)
+    rows[np.isin(rows[:, 7], VISDRONE_IGNORED_CATEGORIES), 6] = 0
     return Sequence(
         name=name,
         frame_rate=frame_rate,
         length=_checked_length(labels, len(image_files(frames)) if frames else last, last),
         image_size=frame_size(frames) if frames else None,
         detections=None,
-        truth=rows[is_object],
-        ignored=rows[~is_object],
+        truth=objects(rows),
+        ignored=rows[rows[:, 6] == 0],
         frames=frames,
         files=(labels,),
     )

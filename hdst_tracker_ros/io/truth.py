@@ -13,8 +13,8 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import DetectionsEvent, ImageEvent
 from hdst_tracker_ros.io.bag import Bag
 from hdst_tracker_ros.io.detection_cdr import unpack_detections
-from hdst_tracker_ros.io.recordings import Recording
-from hdst_tracker_ros.io.rows import class_number, read_rows, target_rows
+from hdst_tracker_ros.io.recordings import Recording, frame_input
+from hdst_tracker_ros.io.rows import class_number, objects, read_rows, target_rows, usable_rows
 from hdst_tracker_ros.io.serialize import typestore
 from hdst_tracker_ros.io.target_rows import has_four_columns, read_boxes
 
@@ -31,9 +31,7 @@ class Truth(NamedTuple):
 
     def target(self, length: int, box: np.ndarray | None = None) -> np.ndarray | None:
         """(length, 4) boxes of the object that `box` is on in frame 1, else of the first; NaN where it is absent."""
-        rows = self.rows[
-            (self.rows[:, 6] != 0) & np.isfinite(self.rows[:, 2:6]).all(1) & (self.rows[:, 4:6] > 0).all(1)
-        ]
+        rows = usable_rows(objects(self.rows))
         first = rows[:1]
         if box is not None:
             overlaps = iou(rows[:, 2:6], box) * (rows[:, 0] == 1)
@@ -60,8 +58,7 @@ def truth_file(recording: Recording, given: Path | None) -> Path | None:
 
 
 def frame_count(recording: Recording, one_target: bool) -> int:
-    """A bag's frames are its detections messages, or for one target its images."""
-    return recording.count("image" if one_target else "detections") if isinstance(recording, Bag) else recording.length
+    return recording.count(frame_input(one_target)) if isinstance(recording, Bag) else recording.length
 
 
 def find_truth(recording: Recording, given: Path | None, one_target: bool) -> Truth | None:

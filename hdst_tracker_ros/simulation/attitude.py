@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.table import read_table
 from hdst_tracker_ros.simulation.limits import check_range
 
 Attitude = Callable[[np.ndarray], np.ndarray]
@@ -17,6 +17,7 @@ Attitude = Callable[[np.ndarray], np.ndarray]
 
 PULL = 2.0
 """A shaken view returns toward the scene at this many times its angle, each second."""
+_LAYOUT, _HEADER = "t x y z qx qy qz qw", r"t\w* \w*x \w*y \w*z q_?x q_?y q_?z q_?w"
 
 
 def generated_rotations(times: np.ndarray, seed: int = 0, vigour: float = 1.0) -> np.ndarray:
@@ -61,16 +62,17 @@ def turn_rates(attitude: Attitude, times: np.ndarray, period: float) -> np.ndarr
 
 
 def _read_flight(path: Path) -> tuple[np.ndarray, Rotation]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # An empty file is refused below.
-            rows = np.loadtxt(path, ndmin=2)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the attitude file {path}: {error}") from error
-    if len(rows) < 2 or rows.shape[1] != 8 or not np.isfinite(rows).all():
-        raise InputError(f"{path} must have two or more rows of eight numbers: t x y z qx qy qz qw")
+    rows = np.array(read_table(path, _LAYOUT, _HEADER, _row)).reshape(-1, 8)
+    if len(rows) < 2:
+        raise InputError(f"{path} must have two or more rows of {_LAYOUT}")
     if not np.allclose(np.linalg.norm(rows[:, 4:], axis=1), 1, atol=0.01):
         raise InputError(f"the last four columns of {path} are not unit quaternions")
-    if np.diff(rows[:, 0]).min() <= 0 or np.median(np.diff(rows[:, 0])) > 0.5:
-        raise InputError(f"the times in {path} must be seconds that increase, by less than 0.5 a row")
+    if np.diff(rows[:, 0]).min() <= 0 or not 1e-4 <= np.median(np.diff(rows[:, 0])) <= 0.5:
+        raise InputError(f"the times in {path} must be seconds that increase, by 0.0001 to 0.5 a row")
     return rows[:, 0], Rotation.from_quat(rows[:, 4:])
+
+
+def _row(numbers: list[float]) -> list[float]:
+    if len(numbers) != 8 or not np.isfinite(numbers).all():
+        raise ValueError("not eight finite numbers")
+    return numbers

@@ -9,8 +9,7 @@ from scipy.signal import lfilter
 from scipy.special import expit, ndtri
 
 from hdst_tracker_ros.boxes import area, centres, from_centres, intersection
-
-FRAME, ID, BOX, SCORE, CLASS = 0, 1, slice(2, 6), 6, 7
+from hdst_tracker_ros.io.rows import BOX, CLASS, FRAME, ID, SCORE
 
 
 @dataclass(frozen=True)

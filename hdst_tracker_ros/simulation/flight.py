@@ -43,6 +43,8 @@ R_BODY_FROM_CAMERA = Rotation.from_euler("ZX", [-90, -150], degrees=True).as_mat
 CAMERA_IN_BODY = np.array([0.12, 0.0, -0.05])
 LEAST_SHOWN = 0.5
 """The detector misses an object that is more hidden than this."""
+MOST_BOXES = 10_000_000
+"""All of a flight's are held in memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +140,7 @@ def generate(
     check_range("the image's width", image_size[0], 32, 8192)
     check_range("the image's height", image_size[1], 32, 8192)
     check_range("objects", objects, 0, 5000)
+    check_range("frames times objects", round(seconds * frame_rate * objects), 0, MOST_BOXES)
     check_range("the exposure", exposure, 0, 1)
     check_range("the detector's delay", detector_delay, 0, 60)
     sway: Attitude = partial(generated_rotations, seed=seed, vigour=vigour)

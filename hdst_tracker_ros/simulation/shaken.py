@@ -11,9 +11,9 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from hdst_tracker_ros.boxes import centres
-from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.boxes import centres, extent
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.rows import usable_rows
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.io.target_sequence import TargetSequence
 from hdst_tracker_ros.motion.camera import Camera
@@ -77,7 +77,7 @@ def shake_target(sequence: TargetSequence, attitude: Attitude | None, seed: int 
     height, width = next(sequence.images()).shape[:2]
     camera, times = Camera.pinhole((width, height), width / 2), np.arange(sequence.length) / sequence.frame_rate
     turning, ones = attitude or partial(generated_rotations, vigour=0), np.ones(sequence.length)
-    rotations, rows = turning(times), _usable(np.column_stack([ones.cumsum(), ones, sequence.truth, ones, ones]))
+    rotations, rows = turning(times), usable_rows(np.column_stack([ones.cumsum(), ones, sequence.truth, ones, ones]))
 
     def images() -> Iterator[np.ndarray]:
         return (turn_image(image, camera, turn) for image, turn in zip(sequence.images(), rotations, strict=True))
@@ -92,8 +92,8 @@ def with_detections(sequence: Sequence, seed: int = 0) -> Sequence:
         return sequence
     if sequence.truth is None or not len(sequence.truth):
         return replace(sequence, detections=np.empty((0, 8)))
-    truth, rng = _usable(sequence.truth), np.random.default_rng([seed, 6])
-    size = sequence.image_size or tuple((truth[:, 2:4] + truth[:, 4:6]).max(axis=0, initial=1))
+    truth, rng = usable_rows(sequence.truth), np.random.default_rng([seed, 6])
+    size = sequence.image_size or tuple(extent(truth[:, 2:6]))
     return replace(sequence, detections=Detector().detect(truth, sequence.frame_rate, size, rng))
 
 
@@ -102,7 +102,7 @@ def turn_rows(rows: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray) 
 
     A box becomes the upright box around its four corners. Rows whose centres leave the view are dropped.
     """
-    rows = _usable(rows)
+    rows = usable_rows(rows)
     boxes = rows[:, None, 2:6]
     points = np.concatenate([centres(boxes), boxes[..., :2] + boxes[..., 2:] * _CORNERS], axis=1)
     rays = camera.rays(points - 0.5).reshape(-1, 5, 3) @ R_rest_from_camera[rows[:, 0].astype(int) - 1]
@@ -122,10 +122,6 @@ def turn_image(image: np.ndarray, camera: Camera, R_rest_from_camera: np.ndarray
     if across.min() + down.min() <= 0:
         turned[down[:, None] + across <= 0] = GREY[0]
     return turned
-
-
-def _usable(rows: np.ndarray) -> np.ndarray:
-    return rows[Detections.from_arrays(rows[:, 2:6]).usable()]
 
 
 def _step(sequence: Sequence, frame_rate: float | None) -> int:

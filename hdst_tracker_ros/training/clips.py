@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hdst_tracker_ros.boxes import iou
-from hdst_tracker_ros.detections import Detections
+from hdst_tracker_ros.boxes import extent, iou
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.io.rows import BOX, ID, SCORE, usable_rows
 from hdst_tracker_ros.io.sequence import Sequence, by_frame
-from hdst_tracker_ros.simulation.detector import BOX, ID, SCORE
 
 SAME_OBJECT = 0.45
 """The IoU from which a detection may be a true box's."""
@@ -28,16 +27,16 @@ class Clip:
 
     @classmethod
     def of(cls, sequence: Sequence) -> Clip:
-        truth = None if sequence.truth is None else _usable(sequence.truth)
+        truth = None if sequence.truth is None else usable_rows(sequence.truth)
         if truth is None or not len(truth):
             raise InputError(f"{sequence.name} has no true boxes to train on; put them in gt/gt.txt")
         if len(np.unique(truth[:, :2], axis=0)) < len(truth):
             raise InputError(f"{sequence.name} has one id twice in a frame of its true boxes")
         truth[:, ID] = np.unique(truth[:, ID], return_inverse=True)[1]
-        width, height = sequence.image_size or np.ceil((truth[:, 2:4] + truth[:, 4:6]).max(axis=0)).astype(int)
+        width, height = sequence.image_size or np.ceil(extent(truth[:, BOX])).astype(int)
         detections = sequence.detections
         if detections is not None:
-            detections = _identify(_usable(detections), truth, sequence.length) if len(detections) else None
+            detections = _identify(usable_rows(detections), truth, sequence.length) if len(detections) else None
         return cls(sequence.frame_rate, sequence.length, (width, height), truth, detections)
 
 
@@ -46,10 +45,6 @@ def best_pairs(merits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = linear_sum_assignment(merits, maximize=True)
     good = merits[rows, columns] > 0
     return rows[good], columns[good]
-
-
-def _usable(rows: np.ndarray) -> np.ndarray:
-    return rows[Detections.from_arrays(rows[:, BOX], rows[:, SCORE]).usable()]
 
 
 def _identify(detections: np.ndarray, truth: np.ndarray, length: int) -> np.ndarray:

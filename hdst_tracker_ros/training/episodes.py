@@ -13,14 +13,14 @@ from scipy.special import expit, logit
 from hdst_tracker_ros.boxes import centres, from_centres, iou
 from hdst_tracker_ros.config import HdstConfig
 from hdst_tracker_ros.hdst.frame import Frame
-from hdst_tracker_ros.io.rows import as_detections
+from hdst_tracker_ros.io.rows import BOX, CLASS, FRAME, ID, SCORE, as_detections
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.ego import FlowPoints
 from hdst_tracker_ros.motion.flow import Warp
 from hdst_tracker_ros.motion.gyro import Turn
 from hdst_tracker_ros.simulation.attitude import generated_rotations
-from hdst_tracker_ros.simulation.detector import BOX, CLASS, FRAME, ID, SCORE, Detector, lasting, spells
+from hdst_tracker_ros.simulation.detector import Detector, lasting, spells
 from hdst_tracker_ros.simulation.shaken import turn_rows
 from hdst_tracker_ros.training.clips import SAME_OBJECT, Clip, best_pairs
 from hdst_tracker_ros.training.wardrobe import Wardrobe

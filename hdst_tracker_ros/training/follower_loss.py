@@ -32,9 +32,8 @@ def follower_losses(network: FollowerNetwork, course: Tensor) -> Iterator[Tensor
     state = newborn
     course[0, rollout.BORN] = 1
     # A lane starts in the middle of a track, whose past it lacks.
-    counted = (course[:, rollout.BORN].cumsum(dim=0) > 1) | (torch.arange(len(course), device=course.device) > 8)[
-        :, None
-    ]
+    settled = torch.arange(len(course), device=course.device) > 8
+    counted = (course[:, rollout.BORN].cumsum(dim=0) > 1) | settled[:, None]
     for chunk, weight in zip(course.split(STEPS), counted.split(STEPS), strict=True):
         state, priors, states, estimates = state.detach(), [], [], []
         for step in chunk:
@@ -71,17 +70,10 @@ def _loss(steps: Tensor, prior: Tensor, box: Tensor, estimate: Tensor) -> Tensor
     surprise = (2.5 * torch.log1p(innovation**2 / (4 * variance)) + variance.log() / 2).mean(dim=0)
 
     owns = steps[rollout.OWNS] * present
-    right = owns * ((_iou(published.detach(), truth) - 0.2) / 0.35).clamp(0, 1)
+    overlap = follower.overlaps(torch, published[:2] - truth[:2], published[2:].exp(), sides[:2])[0].detach()
+    right = owns * ((overlap - 0.2) / 0.35).clamp(0, 1)
     judging = functional.binary_cross_entropy_with_logits(estimate[follower.CONFIDENCE], right, reduction="none")
     keeping = functional.binary_cross_entropy_with_logits(
         estimate[follower.ALIVE], steps[rollout.ALIVE], reduction="none"
     )
     return owns * (2 * placing + 0.02 * spread) + 0.04 * surprise * seen[MATCHED][0] * old + judging + 0.2 * keeping
-
-
-def _iou(a: Tensor, b: Tensor) -> Tensor:
-    sides, other = a[2:].exp(), b[2:].exp()
-    common = torch.minimum(torch.minimum(sides, other), ((sides + other) / 2 - (a[:2] - b[:2]).abs()).relu()).prod(
-        dim=0
-    )
-    return common / (sides.prod(dim=0) + other.prod(dim=0) - common)

@@ -6,17 +6,18 @@ import copy
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.hdst.architecture import Architecture
 from hdst_tracker_ros.io.files import whole_or_absent
+from hdst_tracker_ros.model_folder import DESCRIPTION, WEIGHTS, describe
 from hdst_tracker_ros.training.export import export
 from hdst_tracker_ros.training.follower_network import INPUT_SIZE, FollowerNetwork
 from hdst_tracker_ros.training.graph_network import GraphNetwork
 from hdst_tracker_ros.training.look_network import LookNetwork
-
-WEIGHTS = "weights.safetensors"
 
 
 class Model(nn.Module):
@@ -30,7 +31,10 @@ class Model(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> Model:
         model = cls(Architecture.load(folder))
-        model.load_state_dict(load_file(folder / WEIGHTS))
+        try:
+            model.load_state_dict(load_file(folder / WEIGHTS))
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"{folder / WEIGHTS} is missing, damaged, or of another architecture") from error
         return model
 
     def save(self, folder: Path) -> None:
@@ -44,7 +48,8 @@ class Model(nn.Module):
             export(model.follower, inputs, axes, ["output", "memory"], folder / "follower.onnx")
         crops = torch.zeros(2, *self.architecture.crop[::-1], 3)
         export(model.looks, {"crops": crops}, {"crops": {0: "boxes"}}, ["looks"], folder / "looks.onnx")
-        self.architecture.save(folder)
+        with whole_or_absent(folder / DESCRIPTION) as path:
+            path.write_text(describe(self.architecture))
 
 
 def _export_graph(network: GraphNetwork, path: Path) -> None:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.evaluation.protocols import noisy, oracle
+from hdst_tracker_ros.evaluation.oracle import noisy, oracle
 from hdst_tracker_ros.io.bag import Bag
-from hdst_tracker_ros.io.recordings import OUTPUT_BAG, Recording
-from hdst_tracker_ros.io.rows import read_rows
+from hdst_tracker_ros.io.frames import USUAL_FRAME_RATE
+from hdst_tracker_ros.io.recordings import OUTPUT_BAG, Recording, frame_input
+from hdst_tracker_ros.io.rows import objects, read_rows
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.io.truth import Truth, find_truth, frame_count, truth_file
-from hdst_tracker_ros.limits import FASTEST_FRAME_RATE, check_detection_count, check_image_size
+from hdst_tracker_ros.limits import check_detection_count, check_frame_rate, check_image_size
 
-SLOWEST_FRAME_RATE = 0.001
 TRACKS, STATES, CLASSES, VIDEO = ".txt", ".states.csv", ".classes.json", ".mp4"
 
 
@@ -54,11 +55,11 @@ class Job:
     def length(self) -> int:
         return frame_count(self.recording, self.options.one_target)
 
-    @property
+    @cached_property
     def frame_rate(self) -> float:
         if isinstance(self.recording, Sequence):
             return self.recording.frame_rate
-        return (self.length - 1) / self.recording.seconds if self.length > 1 and self.recording.seconds else 30.0
+        return self.recording.rate(frame_input(self.options.one_target)) or USUAL_FRAME_RATE
 
     def outputs(self) -> list[str]:
         """The names of the files that it may write."""
@@ -102,13 +103,6 @@ def _check_limits(sequence: Sequence) -> None:
         raise InputError(f"{sequence.name}: {error}") from None
 
 
-def check_frame_rate(rate: float) -> None:
-    if not SLOWEST_FRAME_RATE <= rate <= FASTEST_FRAME_RATE:
-        raise InputError(
-            f"a frame rate of {rate:g} is past the limits of {SLOWEST_FRAME_RATE:g} to {FASTEST_FRAME_RATE:g}"
-        )
-
-
 def _start(job: Job) -> tuple[int, np.ndarray] | None:
     if job.options.box is not None:
         return 1, job.options.box
@@ -139,9 +133,7 @@ def _with_detections(job: Job, source: str) -> Job:
     if source in ("oracle", "noisy"):
         if job.truth is None:
             raise InputError(f"{sequence.name} has no true boxes to make {source} detections from")
-        truth = (
-            job.truth.rows[job.truth.rows[:, 6] != 0] if job.options.truth or sequence.truth is None else sequence.truth
-        )
+        truth = objects(job.truth.rows)
         rows = oracle(truth) if source == "oracle" else noisy(truth, sequence.image_size)
         return replace(job, recording=replace(sequence, detections=rows))
     rows = read_rows(file := Path(source, f"{sequence.name}{TRACKS}"))

@@ -16,7 +16,8 @@ from hdst_tracker_ros.evaluation.replay.job import STATES, TRACKS, Job
 from hdst_tracker_ros.evaluation.replay.logbook import Logbook
 from hdst_tracker_ros.events import SECOND
 from hdst_tracker_ros.io.bag import Bag
-from hdst_tracker_ros.io.rows import read_rows, target_rows
+from hdst_tracker_ros.io.recordings import frame_input
+from hdst_tracker_ros.io.rows import objects, read_rows, target_rows
 from hdst_tracker_ros.io.target_rows import read_boxes
 
 
@@ -50,7 +51,7 @@ def review(job: Job, folder: Path, logbook: Logbook) -> Review:
     origin, times = SECOND, np.arange(job.length) / job.frame_rate
     if isinstance(job.recording, Bag):
         inputs = logbook.inputs()
-        if (frames := inputs.get("image" if job.options.one_target else "detections")) is None:
+        if (frames := inputs.get(frame_input(job.options.one_target))) is None:
             raise InputError("it is damaged before its first frame")
         origin = min(int(one[0, 0]) for one in inputs.values())
         times = np.maximum.accumulate(frames[:, 0] - origin) / SECOND
@@ -77,7 +78,7 @@ def _of_many(job: Job, found: Review, file: Path, image_size: tuple[int, int] | 
     pairs = list(scored_pairs(job.options.protocol or "", labels, tracks))
     found.tallies = [tally(*pair) for pair in pairs]
     found.incidents = [one for pair in pairs for one in incidents.against_truth(*pair, found.times)]
-    found.truth = labels[labels[:, 6] != 0]
+    found.truth = objects(labels)
     return found
 
 

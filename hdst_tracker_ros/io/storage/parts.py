@@ -22,9 +22,9 @@ def is_bag(path: Path) -> bool:
     """A folder without metadata is one bag if its files are numbered parts of one recording."""
     if not path.is_dir():
         return path.is_file() and path.name.endswith(ENDINGS)
-    if (path / _METADATA).is_file():
-        return True
     files = _files(path)
+    if (path / _METADATA).is_file() and (files or _listed(path / _METADATA)):
+        return True
     series = set(map(_series, files))
     if len(series) != 1 or not all(re.search(r"_\d+$", bag_name(file)) for file in files):
         return False

@@ -62,9 +62,8 @@ def _records(file: BinaryIO) -> Iterator[tuple[Header, bytes]]:
         file.seek(-1, 1)
         header, length = Header.read(file), read_uint32(file)
         if header.get_uint8("op") == RecordType.CHUNK:
-            data = read_at_most(
-                file, length or LARGEST_RECORD
-            )  # The recorder fills in the length when a chunk is full.
+            # The recorder fills in the length when a chunk is full.
+            data = read_at_most(file, length or LARGEST_RECORD)
             if (compression := header.get_string("compression")) != "none":
                 data = _DECOMPRESSORS[compression]().decompress(data, LARGEST_RECORD)
             yield from _records(BytesIO(data))
