@@ -166,7 +166,7 @@ def test_any_box_and_any_frames_give_finite_tracks(box, frames):
 
 @pytest.mark.parametrize("unit", [9.0, 40.0, 150.0])
 def test_a_window_puts_pixels_where_its_coordinates_say(unit):
-    image, window = np.zeros((800, 800), np.uint8), Window(401.0, 397.5, unit)
+    image, window = np.zeros((800, 800), np.uint8), Window(401 + 397.5j, unit)
     image[400:408, 404:412] = 255
     weights = window.cut(image, 128, 4.0)[..., 0].astype(float)
     centre = [(weights.sum(axis) @ (np.arange(128) + 0.5) / weights.sum() - 64) / 32 for axis in (0, 1)]

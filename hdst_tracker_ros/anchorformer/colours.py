@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from hdst_tracker_ros.anchorformer.target import Sighting
+from hdst_tracker_ros.anchorformer.window import sample
 
 MEMORY, PERIOD = 3.0, 0.2
 """Seconds over which the colours are averaged, and between two samples of them."""
@@ -31,10 +32,8 @@ class Colours:
 
 def _histogram(image: np.ndarray, sighting: Sighting) -> np.ndarray:
     """Of BGR, smoothed so that a small change of light does not move a colour out of its bin."""
-    steps = np.array([sighting.width, sighting.height]) * (CORE / SAMPLES)
-    source = np.column_stack([np.diag(steps), (sighting.centre.real, sighting.centre.imag) - steps * SAMPLES / 2])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    pixels = cv2.warpAffine(image, source, (SAMPLES, SAMPLES), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    across, down = CORE * sighting.width * sighting.roll, CORE * sighting.height * sighting.roll * 1j
+    pixels = sample(image, sighting.centre, across, down, SAMPLES, cv2.BORDER_REPLICATE)
     channels = [0, 1, 2] if pixels.ndim == 3 else [0, 0, 0]
     counts = cv2.calcHist([pixels], channels, None, [LEVELS] * 3, [0, 256] * 3)
     for _ in range(3):

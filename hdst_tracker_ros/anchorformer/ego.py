@@ -21,12 +21,22 @@ UNMEASURED, BY_GYRO_ALONE = 0.08, 0.02
 
 
 class Carried(NamedTuple):
+    before: complex
     place: complex
+    """A point of the scene in the last image and in this one."""
     turn: complex
     """What becomes of a step of one pixel in x: the roll and the zoom."""
     spread: float
     """The standard deviation of the place, in pixels."""
     by_gyro: bool
+
+    @property
+    def shift(self) -> complex:
+        return self.place - self.before
+
+    def __call__(self, point: complex) -> complex:
+        """Where a point near it has gone."""
+        return self.place + self.turn * (point - self.before)
 
 
 class Ego:
@@ -69,12 +79,11 @@ class Ego:
                 place, step, expected = there, (along - there - 1j * (across - there)) / 2, turned[3:]
         if not self.measured:
             self._drift *= math.exp(-dt / DRIFT_MEMORY)
-            return Carried(
-                place + self._drift * dt, step, width * dt * (BY_GYRO_ALONE if by_gyro else UNMEASURED), by_gyro
-            )
+            spread = width * dt * (BY_GYRO_ALONE if by_gyro else UNMEASURED)
+            return Carried(centre, place + self._drift * dt, step, spread, by_gyro)
         shift, twist, spread = _similarity(expected - place, after - expected, NEIGHBOURHOOD * width)
         self._drift = shift / dt
-        return Carried(place + shift, step * (1 + twist), spread, by_gyro)
+        return Carried(centre, place + shift, step * (1 + twist), spread, by_gyro)
 
     def confirm(self, shift: complex) -> None:
         """Where there was no flow, let the target's own shift in the image judge the gyro."""

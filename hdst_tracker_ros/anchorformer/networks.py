@@ -37,7 +37,7 @@ class Anchors(NamedTuple):
         return float(self.cues[0, :, 0].max())
 
     @property
-    def best(self) -> tuple[float, float, float, float]:
+    def best(self) -> tuple[complex, float, float]:
         """The centre and size of the anchor that scores most, in pixels."""
         return self.window.outside(*self.boxes[0, self.cues[0, :, 0].argmax()].tolist())
 
@@ -50,12 +50,12 @@ class Networks:
         )
         self._templates = self._blank = np.zeros((1, 2, *self.architecture.patch_shape), np.float32)
         self._state: dict[str, np.ndarray] = {}
-        self._window = Window(0, 0, 1)
+        self._window = Window(0j, 1)
 
     def remember(self, image: np.ndarray, target: Sighting) -> None:
         """Forget everything, and take the target's box as the first template."""
         self._window = window = target.window
-        box = window.inside(window.x, window.y, target.width, target.height)
+        box = window.inside(window.centre, target.width, target.height)
         anchors = self._propose(image, window, self._blank, np.array([[*box, 1, 0]], np.float32))
         self._templates = anchors.patches[:, [0, 0]]
         self._state = first_state(self.architecture, np.array([box]), anchors.looks[:, 0], anchors.patches[:, 0])
@@ -67,18 +67,17 @@ class Networks:
         """Anchors on whatever object is at the window's centre."""
         return self._propose(image, window, self._blank, _POINTING)
 
-    def judge(self, anchors: Anchors, prior: Target, before: complex, carried: Carried, dt: float) -> Sighting:
-        """Run the temporal modules, once a frame. `before` is the point of the last image that was `carried`."""
+    def judge(self, anchors: Anchors, prior: Target, carried: Carried, dt: float) -> Sighting:
+        """Run the temporal modules, once a frame."""
         window, last, belief = anchors.window, self._window, prior.belief
-        unit, origin = window.unit, complex(window.x, window.y)
-        turn = carried.turn * last.unit / unit
-        move = (carried.place + carried.turn * (complex(last.x, last.y) - before) - origin) / unit
+        unit, axis = window.unit, window.axis
+        turn = carried.turn * last.axis / axis
         motion = {
             "turn": (turn.real, -turn.imag, turn.imag, turn.real),
-            "move": _pair(move),
-            "prior": window.inside(*_pair(belief.centre), belief.width, belief.height),
-            "velocity": _pair(belief.velocity / unit),
-            "shift": _pair((carried.place - before) / unit),
+            "move": _pair((carried(last.centre) - window.centre) / axis),
+            "prior": window.inside(belief.centre, belief.width, belief.height),
+            "velocity": _pair(belief.velocity / axis),
+            "shift": _pair(carried.shift / axis),
             "spread": (min(carried.spread / unit, 1.0),),
             "gyro": (carried.by_gyro,),
             "dt": (min(max(dt, SHORTEST_STEP), LONGEST_STEP),),
@@ -90,11 +89,9 @@ class Networks:
         answer, self._templates, *state = self._temporal(motion=values, **anchors._asdict(), **self._state)
         self._state, self._window = dict(zip(self._state, state, strict=True)), window
         *box, across, down, sx, sy, sw, sh, confidence = answer[0].tolist()
-        x, y, w, h = window.outside(*box)
-        sigmas = sx * unit, sy * unit, sw * w, sh * h
-        return Sighting(
-            complex(x, y), w, h, complex(across, down) * unit, sigmas, confidence * math.isfinite(x + y + w + h)
-        )
+        centre, w, h = window.outside(*box)
+        sigmas, confidence = (sx * unit, sy * unit, sw * w, sh * h), confidence * math.isfinite(abs(centre) + w + h)
+        return Sighting(centre, w, h, complex(across, down) * axis, sigmas, confidence, window.roll)
 
     def _propose(self, image: np.ndarray, window: Window, templates: np.ndarray, hint: np.ndarray) -> Anchors:
         pixels = window.cut(image, self.architecture.window, self.architecture.span)[None]

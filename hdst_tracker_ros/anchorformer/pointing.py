@@ -18,9 +18,9 @@ def box_at(networks: Networks, image: np.ndarray, x: float, y: float) -> np.ndar
     for share in SIZES:
         width = height = share * max(image.shape[:2])
         for _ in range(2):
-            anchors = networks.outline(image, Window.around(x, y, width, height))
-            *centre, width, height = anchors.best
-        found.append(from_centres(np.array(centre), np.array([width, height])))
+            anchors = networks.outline(image, Window.around(complex(x, y), width, height))
+            centre, width, height = anchors.best
+        found.append(from_centres(np.array([centre.real, centre.imag]), np.array([width, height])))
         scores.append(np.prod(1 / (1 + np.exp(-anchors.cues[0, anchors.cues[0, :, 0].argmax(), :2]))))
     boxes = np.array(found)
     holds = ((boxes[:, :2] <= (x, y)) & (boxes[:, :2] + boxes[:, 2:] >= (x, y))).all(axis=1)

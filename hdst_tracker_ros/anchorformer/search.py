@@ -14,6 +14,7 @@ from hdst_tracker_ros.anchorformer.ego import Carried
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.anchorformer.window import Window
 from hdst_tracker_ros.boxes import centres
+from hdst_tracker_ros.motion.field import as_complex
 
 FOLLOW = 0.46
 """The confidence at which the box goes with an anchor. Below it the prior goes on, and the anchor is only a lead."""
@@ -51,26 +52,20 @@ class Search:
         return self._lead if self._lead is not None and self._lead.confidence > LIKELY else None
 
     def windows(
-        self,
-        target: Target,
-        before: complex,
-        carried: Carried,
-        dt: float,
-        size: tuple[int, int],
-        detections: np.ndarray,
+        self, target: Target, carried: Carried, dt: float, size: tuple[int, int], detections: np.ndarray
     ) -> list[Window]:
         """The expected window, and then the scouts'."""
-        prior = target.belief._replace(centre=target.belief.centre - self._blind * (carried.place - before))
+        prior = target.belief._replace(centre=target.belief.centre - self._blind * carried.shift)
         expected = predicted = _in_view(prior.window, size)
         if (lead := self._lead) is not None:
-            centre = carried.place + carried.turn * (lead.centre + lead.velocity * dt - before)
-            expected = _in_view(lead._replace(centre=centre).window, size)
+            lead = lead._replace(centre=carried(lead.centre + lead.velocity * dt), roll=prior.roll)
+            expected = _in_view(lead.window, size)
         if target.unseen <= CALM:
             return [expected]
         self._rested = not self._rested
         reach = (FIRST_REACH + WIDENING * target.unseen) * predicted.unit
         scouts = self._at_detections(target.belief, predicted, reach, detections)
-        if abs(complex(*expected[:2]) - complex(*predicted[:2])) > predicted.unit and self._rested:
+        if abs(expected.centre - predicted.centre) > predicted.unit and self._rested:
             scouts.insert(0, predicted)
         if not self._scouts and (self._rested or self.likely):
             return [expected]
@@ -96,8 +91,8 @@ class Search:
         """One window, on each in turn of the nearest detections of about the target's size."""
         if not len(boxes):
             return []
-        places, sides = centres(boxes), boxes[:, 2:]
-        distances = np.abs(places - expected[:2]).max(axis=1)
+        places, sides = as_complex(centres(boxes)), boxes[:, 2:]
+        distances = np.abs(places - expected.centre)
         unlike = np.abs(np.log(sides / (belief.width, belief.height))).max(axis=1)
         fitting = np.flatnonzero((unlike < 0.8) & (distances > expected.unit))
         if not len(fitting):
@@ -105,20 +100,20 @@ class Search:
         ranked = fitting[np.argsort(distances[fitting])][: max(np.count_nonzero(distances[fitting] < reach), 4)]
         self._asked += 1
         chosen = ranked[self._asked % len(ranked)]
-        return [Window.around(*places[chosen].tolist(), *sides[chosen].tolist())]
+        return [Window.around(complex(places[chosen]), sides[chosen, 0], sides[chosen, 1], expected.roll)]
 
     def _scout(self, expected: Window, reach: float, size: tuple[int, int]) -> Window:
         self._scouted += 1
         unit, place = expected.unit * _ZOOMS[self._scouted % len(_ZOOMS)], []
-        for centre, side, stride in zip(expected[:2], size, _STRIDES, strict=True):
+        for centre, side, stride in zip((expected.centre.real, expected.centre.imag), size, _STRIDES, strict=True):
             low, high = max(centre - reach, 0), min(centre + reach, side)
             place.append(low + (high - low) * (self._scouted * stride % 1))
-        return _in_view(Window(place[0], place[1], unit), size, margin=unit)
+        return _in_view(Window(complex(*place), unit, expected.roll), size, margin=unit)
 
 
 def _in_view(window: Window, size: tuple[int, int], margin: float = 0.0) -> Window:
     x, y = (
         min(max(centre, min(margin, side / 2)), max(side - margin, side / 2))
-        for centre, side in zip(window[:2], size, strict=True)
+        for centre, side in zip((window.centre.real, window.centre.imag), size, strict=True)
     )
-    return Window(x, y, window.unit)
+    return window._replace(centre=complex(x, y))

@@ -26,16 +26,19 @@ class Sighting(NamedTuple):
     velocity: complex
     sigmas: tuple[float, ...]
     confidence: float
+    roll: complex = 1
+    """The direction that the width is measured in."""
 
     @property
     def box(self) -> np.ndarray:
-        return np.array(
-            [self.centre.real - self.width / 2, self.centre.imag - self.height / 2, self.width, self.height]
-        )
+        """The upright x, y, w, h around it."""
+        cos, sin = abs(self.roll.real), abs(self.roll.imag)
+        w, h = self.width * cos + self.height * sin, self.width * sin + self.height * cos
+        return np.array([self.centre.real - w / 2, self.centre.imag - h / 2, w, h])
 
     @property
     def window(self) -> Window:
-        return Window.around(self.centre.real, self.centre.imag, self.width, self.height)
+        return Window.around(self.centre, self.width, self.height, self.roll)
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Target:
     def is_within(self, size: tuple[int, int]) -> bool:
         return 0 <= self.belief.centre.real < size[0] and 0 <= self.belief.centre.imag < size[1]
 
-    def advance(self, carried: Carried, dt: float, size: tuple[int, int]) -> None:
+    def advance(self, carried: Carried, roll: complex, dt: float, size: tuple[int, int]) -> None:
         """Become the prior: go with the camera's motion, and on at a constant velocity."""
         belief, reach = self.belief, 2.0 * max(size)
         velocity, zoom = (
@@ -62,7 +65,7 @@ class Target:
         centre = carried.place + velocity * min(dt, COASTING)
         centre = complex(min(max(centre.real, -reach), size[0] + reach), min(max(centre.imag, -reach), size[1] + reach))
         width, height = (min(max(side * zoom, SMALLEST_SIDE), reach) for side in belief[1:3])
-        self.belief = belief._replace(centre=centre, width=width, height=height, velocity=velocity)
+        self.belief = belief._replace(centre=centre, width=width, height=height, velocity=velocity, roll=roll)
 
     def follow(self, sighting: Sighting) -> None:
         self.belief, self.unseen = sighting, 0.0

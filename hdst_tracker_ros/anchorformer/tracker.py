@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from typing import Literal
 
@@ -87,7 +88,13 @@ class AnchorFormerTracker:
         return self._report(self._target, 0j)
 
     def update(
-        self, image: np.ndarray, *, time: float, turn: Warp | None = None, detections: ArrayLike | None = None
+        self,
+        image: np.ndarray,
+        *,
+        time: float,
+        turn: Warp | None = None,
+        roll: float = 0.0,
+        detections: ArrayLike | None = None,
     ) -> Tracks:
         """Track one frame. There is a row while the state is tracking (seen) or predicted (not seen), and else none.
 
@@ -95,6 +102,7 @@ class AnchorFormerTracker:
             image: BGR or grey uint8, of the size that the target was selected in.
             time: seconds on any clock, later than the last call's.
             turn: maps (n, 2) pixels of the last frame to this one, by a gyro's rotation.
+            roll: the radians by which an upright thing at the target leans clockwise in this image.
             detections: (n, 4) x, y, w, h of a detector's recent boxes. A lost target is sought at them first.
         """
         size, target = size_of(image), self._target
@@ -103,25 +111,27 @@ class AnchorFormerTracker:
         check_time(time, self._time)
         if size != self._size:
             raise InputError(f"the image's size changed from {self._size} to {size}; select the target again")
+        if not math.isfinite(roll):
+            raise InputError(f"the roll must be finite, not {roll}")
         places = _NO_BOXES
         if detections is not None:
             found = Detections.from_arrays(detections)
             places = found.boxes[found.usable(size)]
-        dt, self._time, before = time - self._time, time, target.belief.centre
+        dt, self._time = time - self._time, time
 
         carried = self._ego.carry(image, target.belief.box, dt, turn)
-        target.advance(carried, dt, size)
-        windows = self._search.windows(target, before, carried, dt, size, places)
+        target.advance(carried, cmath.rect(1, roll), dt, size)
+        windows = self._search.windows(target, carried, dt, size, places)
         anchors, *scouted = (self._networks.look(image, window) for window in windows)
         if (
             scouted
             and (best := max(scouted, key=lambda one: one.best_odds)).best_odds > anchors.best_odds + SCOUT_HANDICAP
         ):
             anchors = best
-        sighting = self._networks.judge(anchors, target, before, carried, dt)
+        sighting = self._networks.judge(anchors, target, carried, dt)
         if self._search.accepts(sighting, target, lambda: self._colours.likeness(image, sighting)):
             if not target.unseen:
-                self._ego.confirm(sighting.centre - before)
+                self._ego.confirm(sighting.centre - carried.before)
             target.follow(sighting)
         else:
             target.coast(dt, carried.spread)
@@ -134,7 +144,7 @@ class AnchorFormerTracker:
         else:
             self.state = "lost"
             return Tracks.empty(time)
-        return self._report(target, (carried.place - before) / dt)
+        return self._report(target, carried.shift / dt)
 
     def _report(self, target: Target, drift: complex) -> Tracks:
         belief = target.belief

@@ -16,31 +16,45 @@ LONGEST_SIDE = 2.6
 
 
 class Window(NamedTuple):
-    x: float
-    y: float
+    centre: complex
     unit: float
-    """The centre, and the length of one unit, in the image's pixels."""
+    """In the image's pixels. Points are complex, x + iy."""
+    roll: complex = 1
+    """The direction of its x axis."""
 
     @classmethod
-    def around(cls, x: float, y: float, w: float, h: float) -> Window:
+    def around(cls, centre: complex, w: float, h: float, roll: complex = 1) -> Window:
         """For a target with this centre and size."""
-        return cls(x, y, max(math.sqrt(w * h), max(w, h) / LONGEST_SIDE, SMALLEST_UNIT))
+        return cls(centre, max(math.sqrt(w * h), max(w, h) / LONGEST_SIDE, SMALLEST_UNIT), roll)
 
-    def inside(self, x: float, y: float, w: float, h: float) -> tuple[float, float, float, float]:
+    @property
+    def axis(self) -> complex:
+        """A step of one unit along its x axis, in the image."""
+        return self.unit * self.roll
+
+    def inside(self, centre: complex, w: float, h: float) -> tuple[float, float, float, float]:
         """A centre and size in pixels, as the networks' centre and log size."""
-        return (x - self.x) / self.unit, (y - self.y) / self.unit, math.log(w / self.unit), math.log(h / self.unit)
+        place = (centre - self.centre) / self.axis
+        return place.real, place.imag, math.log(w / self.unit), math.log(h / self.unit)
 
-    def outside(self, x: float, y: float, w: float, h: float) -> tuple[float, float, float, float]:
-        return self.x + x * self.unit, self.y + y * self.unit, math.exp(w) * self.unit, math.exp(h) * self.unit
+    def outside(self, x: float, y: float, w: float, h: float) -> tuple[complex, float, float]:
+        return self.centre + complex(x, y) * self.axis, math.exp(w) * self.unit, math.exp(h) * self.unit
 
     def cut(self, image: np.ndarray, pixels: int, span: float) -> np.ndarray:
         """(pixels, pixels, 3) BGR, grey outside the image. A large window gets four samples for each pixel."""
         fine = 2 * pixels if self.unit * span > 2.2 * pixels else pixels
-        step = self.unit * span / fine
-        start = step * (1 - fine) / 2 - 0.5
-        source = np.array([[step, 0, self.x + start], [0, step, self.y + start]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        window = cv2.warpAffine(image, source, (fine, fine), flags=flags, borderValue=GREY)
+        window = sample(image, self.centre, self.axis * span, 1j * self.axis * span, fine)
         if fine > pixels:
             window = cv2.resize(window, (pixels, pixels), interpolation=cv2.INTER_AREA)
         return window if window.ndim == 3 else cv2.cvtColor(window, cv2.COLOR_GRAY2BGR)
+
+
+def sample(
+    image: np.ndarray, centre: complex, across: complex, down: complex, points: int, border: int = cv2.BORDER_CONSTANT
+) -> np.ndarray:
+    """A square picture of the parallelogram with this centre and these sides."""
+    across, down = across / points, down / points
+    start = centre + (across + down) * (1 - points) / 2 - (0.5 + 0.5j)
+    source = np.array([[across.real, down.real, start.real], [across.imag, down.imag, start.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, source, (points, points), flags=flags, borderMode=border, borderValue=GREY)

@@ -43,9 +43,9 @@ class Run(NamedTuple):
 class _BestAnchor(Networks):
     """No temporal module: the first template, and the anchor that scores most. Its size is eased in, as is usual."""
 
-    def judge(self, anchors: Anchors, prior: Target, before: complex, carried: Carried, dt: float) -> Sighting:
-        (x, y, w, h), last = anchors.best, prior.belief
-        return last._replace(centre=complex(x, y), width=(w * last.width) ** 0.5, height=(h * last.height) ** 0.5)
+    def judge(self, anchors: Anchors, prior: Target, carried: Carried, dt: float) -> Sighting:
+        (centre, w, h), last = anchors.best, prior.belief
+        return last._replace(centre=centre, width=(w * last.width) ** 0.5, height=(h * last.height) ** 0.5)
 
 
 def score_states(runs: list[Run]) -> dict[str, float]:

@@ -55,6 +55,8 @@ class MobileNet(Encoder):
     """MobileNetV4-Conv-S."""
 
     widths = (64, 96, 128)
+    depths = (6, 6)
+    """The blocks that are kept of each later stage."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,8 +65,8 @@ class MobileNet(Encoder):
             nn.Sequential(_Convolution(32, inner, 3, 2), _Convolution(inner, after, 1))
             for inner, after in ((32, 32), (96, 64))
         )
-        for before, (first, *others) in zip(self.widths[:-1], _BOTTLENECKS, strict=True):
-            blocks = [_Bottleneck(first[-1], 1, *sizes) for sizes in others]
+        for before, depth, (first, *others) in zip(self.widths[:-1], self.depths, _BOTTLENECKS, strict=True):
+            blocks = [_Bottleneck(first[-1], 1, *sizes) for sizes in others[: depth - 1]]
             self.blocks.append(nn.Sequential(_Bottleneck(before, 2, *first), *blocks))
 
     def load_imagenet(self) -> None:
@@ -81,4 +83,10 @@ class MobileNet(Encoder):
         return maps[2:]
 
 
-ENCODERS: dict[str, type[Encoder]] = {"mobilenet": MobileNet}
+class ShortMobileNet(MobileNet):
+    """Without its last four blocks, which hold half of its weights."""
+
+    depths = (6, 2)
+
+
+ENCODERS: dict[str, type[Encoder]] = {"mobilenet": MobileNet, "short_mobilenet": ShortMobileNet}

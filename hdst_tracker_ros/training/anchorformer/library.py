@@ -69,7 +69,7 @@ class _Object:
     def add(self, image: np.ndarray, box: np.ndarray, place: complex = 0j, outline: Iterable[np.ndarray] = ()) -> None:
         x, y, w, h = box.tolist()
         size = math.sqrt(w * h)
-        chip = Window(x + w / 2, y + h / 2, size).cut(image, CHIP, CHIP_SPAN)
+        chip = Window(complex(x + w / 2, y + h / 2), size).cut(image, CHIP, CHIP_SPAN)
         step = np.array([w, h]) / size * (SPRITE_SPAN / SPRITE) * (CHIP / CHIP_SPAN)
         source = np.column_stack([np.diag(step), (CHIP - 1) / 2 - step * (SPRITE - 1) / 2])
         sprite = cv2.warpAffine(chip, source, (SPRITE, SPRITE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
