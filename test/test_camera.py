@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.errors import InputError
+from hdst_tracker_ros.events import CameraInfoEvent
 from hdst_tracker_ros.motion.camera import Camera
 
 SIZE = (800, 600)
@@ -20,9 +21,14 @@ LENSES = [
 PIXELS = np.random.default_rng(0).uniform((0, 0), SIZE, (500, 2))
 
 
+def from_info(size, k, *more, rectified=False, image_size=None, **fields):
+    fields |= dict(zip(("distortion_model", "d", "r", "p"), more, strict=False))
+    return Camera.from_event(CameraInfoEvent(stamp=1, arrival=1, size=size, k=k, **fields), rectified, image_size)
+
+
 @pytest.mark.parametrize(("model", "d"), LENSES)
 def test_agrees_with_opencv_in_both_directions(model, d):
-    camera = Camera.from_info(SIZE, K.ravel(), model, d)
+    camera = from_info(SIZE, K.ravel(), model, d)
     rays = camera.rays(PIXELS)
     project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
     expected = project(rays[:, None], np.zeros(3), np.zeros(3), K, np.array(d or [0.0] * 5))[0].reshape(-1, 2)
@@ -51,9 +57,9 @@ def test_odd_points_stay_finite(lens):
 
 
 def test_roi_binning_and_resizing_keep_each_ray():
-    full = Camera.from_info(SIZE, K, *LENSES[1])
-    part = Camera.from_info(SIZE, K, *LENSES[1], binning=(2, 2), roi=(100, 60, 400, 300))
-    resized = Camera.from_info(SIZE, K, *LENSES[1], image_size=(400, 200))
+    full = from_info(SIZE, K, *LENSES[1])
+    part = from_info(SIZE, K, *LENSES[1], binning=(2, 2), roi=(100, 60, 400, 300))
+    resized = from_info(SIZE, K, *LENSES[1], image_size=(400, 200))
     assert (part.size, resized.size) == ((200, 150), (400, 200))
     np.testing.assert_allclose(part.rays([[0, 0]]), full.rays([[100.5, 60.5]]), atol=1e-6)
     np.testing.assert_allclose(resized.rays([[10, 10]]), full.rays([[20.5, 31]]), atol=1e-6)
@@ -64,14 +70,14 @@ def test_a_rectified_image_gives_rays_in_the_same_optical_frame():
     r = Rotation.from_rotvec([0.02, -0.03, 0.01]).as_matrix()
     p = np.array([[420.0, 0, 400, -40], [0, 420, 300, 0], [0, 0, 1, 0]])
     maps = cv2.initUndistortRectifyMap(K, np.array(d), r, p[:, :3], SIZE, cv2.CV_32FC1)
-    rectified = Camera.from_info(SIZE, K, model, d, r, p, rectified=True)
-    ray = Camera.from_info(SIZE, K, model, d, r, p).rays([[maps[0][100, 200], maps[1][100, 200]]])
+    rectified = from_info(SIZE, K, model, d, r, p, rectified=True)
+    ray = from_info(SIZE, K, model, d, r, p).rays([[maps[0][100, 200], maps[1][100, 200]]])
     np.testing.assert_allclose(rectified.rays([[200, 100]]), ray, atol=1e-5)
     np.testing.assert_allclose(rectified.pixels(ray), [[200, 100]], atol=0.01)
 
 
 def test_uncalibrated_is_none():
-    assert Camera.from_info(SIZE, np.zeros(9), "") is None
+    assert from_info(SIZE, np.zeros(9), "") is None
 
 
 @pytest.mark.parametrize(
@@ -85,4 +91,4 @@ def test_uncalibrated_is_none():
 )
 def test_bad_calibrations_are_refused_by_cause(fields, cause):
     with pytest.raises(InputError, match=cause):
-        Camera.from_info(*fields)
+        from_info(*fields)

@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -68,7 +67,7 @@ def calibrate(footage: Footage) -> Calibration:
         step, covariance, misses = _refine(footage, pairs, state)
         state = state + step
 
-    gyro_rates = _mean_rates(footage, np.array([(pair.start, pair.end) for pair in pairs]) - state[OFFSET])
+    gyro_rates = footage.mean_rates(np.array([(pair.start, pair.end) for pair in pairs]) - state[OFFSET])
     motion = np.median(np.linalg.norm(gyro_rates - np.median(gyro_rates, axis=0), axis=1))
     if np.median(misses) > MOST_UNEXPLAINED * motion or not np.linalg.norm(state[BIAS]) < LARGEST_BIAS:
         raise InputError(
@@ -95,7 +94,7 @@ def _rough(footage: Footage) -> tuple[np.ndarray, list[Pair]]:
     seen = Rotation.from_matrix([_align(pair.before, pair.after) for pair in footage.pairs]).as_rotvec()
     seen /= np.diff(spans)
     offsets = np.unique(np.round(np.add.outer(footage.likely_offsets, np.arange(-SEARCH, SEARCH, 0.01)), 2))
-    covers = [np.flatnonzero(_covered(footage, spans - offset)) for offset in offsets]
+    covers = [np.flatnonzero(footage.covers(spans - offset)) for offset in offsets]
     most = max(map(len, covers))
     if most < FEWEST_PAIRS:
         raise InputError(
@@ -105,7 +104,7 @@ def _rough(footage: Footage) -> tuple[np.ndarray, list[Pair]]:
     trials = []
     for offset, covered in zip(offsets, covers, strict=True):
         if len(covered) >= 0.8 * most:
-            gyro, camera = _mean_rates(footage, spans[covered] - offset), seen[covered]
+            gyro, camera = footage.mean_rates(spans[covered] - offset), seen[covered]
             gyro, camera = gyro - gyro.mean(axis=0), camera - camera.mean(axis=0)
             mounting = _align(camera, gyro)
             trials.append((np.linalg.norm(camera - gyro @ mounting.T, axis=1).mean(), offset, mounting, covered, gyro))
@@ -169,19 +168,6 @@ def _predict(footage: Footage, pairs: list[Pair], state: np.ndarray) -> Rotation
         turns.append(integrate(footage.imu_times[span] - start, footage.imu_rates[span] - state[BIAS], end - start).T)
     mounting = Rotation.from_rotvec(state[ROTATION])
     return mounting * Rotation.from_matrix(turns) * mounting.inv()
-
-
-def _covered(footage: Footage, spans: np.ndarray) -> np.ndarray:
-    """Which of (n, 2) spans of the IMU's time have samples throughout."""
-    times = footage.imu_times
-    gaps = np.concatenate([[0], np.cumsum(np.diff(times) > LONGEST_GAP)])
-    first, last = np.searchsorted(times, spans).T
-    return (first > 0) & (last < len(times)) & (gaps[np.maximum(first - 1, 0)] == gaps[np.minimum(last, len(gaps) - 1)])
-
-
-def _mean_rates(footage: Footage, spans: np.ndarray) -> np.ndarray:
-    angles = cumulative_trapezoid(footage.imu_rates, footage.imu_times, axis=0, initial=0)
-    return np.hstack([np.diff(np.interp(spans, footage.imu_times, axis)) for axis in angles.T]) / np.diff(spans)
 
 
 def _align(onto: np.ndarray, vectors: np.ndarray) -> np.ndarray:

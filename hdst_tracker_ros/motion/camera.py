@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import CameraInfoEvent
 
-COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4}
+"""The most of each. plumb_bob has five, and more are read as rational_polynomial's."""
 FARTHEST = 1e3
 """Focal lengths from the principal point at which a ray beside or behind a pinhole camera lands."""
 
@@ -58,56 +59,33 @@ class Camera:
         return cls(size, np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]]))
 
     @classmethod
-    def from_info(
-        cls,
-        size: tuple[int, int],
-        k: ArrayLike,
-        model: str = "plumb_bob",
-        d: ArrayLike = (),
-        r: ArrayLike | None = None,
-        p: ArrayLike | None = None,
-        *,
-        binning: tuple[int, int] = (0, 0),
-        roi: tuple[int, int, int, int] = (0, 0, 0, 0),
-        rectified: bool = False,
-        image_size: tuple[int, int] | None = None,
+    def from_event(
+        cls, info: CameraInfoEvent, rectified: bool = False, image_size: tuple[int, int] | None = None
     ) -> Camera | None:
         """The camera that a CameraInfo describes, or None if it is uncalibrated.
 
-        `size` is the message's width and height, and `roi` its x offset, y offset, width and height. `rectified`
-        says that the boxes are in the rectified image, which `p` and `r` describe. `image_size` is the size of the
-        images as they arrive, which is taken for a resize of the region. Unusable fields raise InputError.
+        `rectified` says that the boxes are in the rectified image, which `p` and `r` describe. `image_size` is the size
+        of the images as they arrive, which is taken for a resize of the region. Unusable fields raise InputError.
         """
-        matrix = np.array(k, dtype=np.float64).reshape(3, 3)
+        matrix = np.array(info.k, dtype=np.float64).reshape(3, 3)
         if matrix[0, 0] == 0:
             return None
-        rotation = None
-        if rectified:
-            model, d = "plumb_bob", ()
-            if p is not None and np.any(p):
-                matrix = np.array(p, dtype=np.float64).reshape(3, 4)[:, :3]
-            if r is not None and np.any(r):
-                rotation = r
-        offset, region = (roi[:2], roi[2:]) if min(roi[2:]) > 0 else ((0, 0), size)
+        if rectified and np.any(info.p):
+            matrix = np.array(info.p, dtype=np.float64).reshape(3, 4)[:, :3]
+        offset, region = (info.roi[:2], info.roi[2:]) if min(info.roi[2:]) > 0 else ((0, 0), info.size)
         if min(region) <= 0:
-            raise InputError(f"camera_info has the size {size[0]}x{size[1]}")
-        scale = 1 / np.maximum(binning, 1)
-        binned = (region[0] // max(binning[0], 1), region[1] // max(binning[1], 1))
-        if image_size is not None and tuple(image_size) != binned:
+            raise InputError(f"camera_info has the size {info.size[0]}x{info.size[1]}")
+        scale = 1 / np.maximum(info.binning, 1)
+        if image_size is not None and tuple(image_size) != info.image_size:
             scale = np.divide(image_size, region)
         # Pixel centres are at whole numbers, so the corner that a resize holds still is at -0.5.
         matrix[:2, 2] += 0.5 - np.asarray(offset)
         matrix[:2] *= scale[:, None]
         matrix[:2, 2] -= 0.5
-        return cls(image_size or binned, matrix, model, d, rotation)
-
-    @classmethod
-    def from_event(
-        cls, info: CameraInfoEvent, rectified: bool = False, image_size: tuple[int, int] | None = None
-    ) -> Camera | None:
-        """As `from_info`."""
-        fields = (info.size, info.k, info.distortion_model, info.d, info.r, info.p)
-        return cls.from_info(*fields, binning=info.binning, roi=info.roi, rectified=rectified, image_size=image_size)
+        size = image_size or info.image_size
+        if rectified:
+            return cls(size, matrix, R_rectified_from_camera=info.r if np.any(info.r) else None)
+        return cls(size, matrix, info.distortion_model, info.d)
 
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """(n, 3) unit vectors through (n, 2) pixels, which may lie outside the image."""
@@ -155,9 +133,9 @@ class _Lens:
     def __init__(self, model: str, coefficients: np.ndarray, corner_radius: float) -> None:
         if model not in COEFFICIENTS:
             raise InputError(f"camera_info's distortion model '{model}' is not one of {', '.join(COEFFICIENTS)}")
-        most = 4 if model == "equidistant" else 8
+        most = COEFFICIENTS[model]
         if coefficients[most:].any():
-            raise InputError(f"{model} has {COEFFICIENTS[model]} distortion coefficients, not {len(coefficients)}")
+            raise InputError(f"{model} takes at most {most} distortion coefficients, not {len(coefficients)}")
         d = np.concatenate([coefficients, np.zeros(8)])
         if model == "equidistant":
             ideal = np.linspace(0, np.pi, 4096)

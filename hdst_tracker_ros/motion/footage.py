@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from hdst_tracker_ros.boxes import centres
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, CameraInfoEvent, DetectionsEvent, Event, ImageEvent, ImuEvent
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.flow import FEWEST_POINTS, Flow
+from hdst_tracker_ros.motion.gyro import LONGEST_GAP
 
 SHORTEST_PAIR, LONGEST_PAIR = 0.09, 0.5
 """Seconds between the frames of a pair. Over less, travel and rotation look too alike."""
-MOST_PAIRS = 6000
-"""Ten minutes. The rest of a longer recording is not read."""
+MOST_FOLLOWED = 6000
+"""Pairs: ten minutes. The rest of a longer recording is not read."""
 _NO_BOXES = np.empty((0, 4))
 
 
@@ -41,13 +44,31 @@ class Footage:
     likely_offsets: tuple[float, ...] = (0.0,)
     """Guesses at the seconds to add to `imu_times` to reach the pairs' times."""
 
+    def covers(self, spans: np.ndarray) -> np.ndarray:
+        """Which of (n, 2) spans of the IMU's time have samples throughout."""
+        gaps, (first, last) = self._gaps, np.searchsorted(self.imu_times, spans).T
+        unbroken = gaps[np.maximum(first - 1, 0)] == gaps[np.minimum(last, len(gaps) - 1)]
+        return (first > 0) & (last < len(gaps)) & unbroken
+
+    def mean_rates(self, spans: np.ndarray) -> np.ndarray:
+        return np.hstack([np.diff(np.interp(spans, self.imu_times, axis)) for axis in self._angles]) / np.diff(spans)
+
+    @cached_property
+    def _gaps(self) -> np.ndarray:
+        """How many there are before each sample."""
+        return np.concatenate([[0], np.cumsum(np.diff(self.imu_times) > LONGEST_GAP)])
+
+    @cached_property
+    def _angles(self) -> np.ndarray:
+        return cumulative_trapezoid(self.imu_rates, self.imu_times, axis=0, initial=0).T.copy()
+
 
 def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
     """Follow the scene through a flight's images, off any detections. `rectified` says that the images are."""
     flow = Flow(area=640 * 400, points=240, careful=True)
     info: CameraInfoEvent | None = None
     camera: Camera | None = None
-    followed: list[tuple[int, int, Camera, np.ndarray, np.ndarray]] = []
+    followed: list[tuple[int, int, np.ndarray, np.ndarray, np.ndarray]] = []
     boxes: dict[int, np.ndarray] = {}
     images: list[tuple[int, int]] = []
     samples: list[tuple[int, int]] = []
@@ -67,8 +88,8 @@ def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
                 raise InputError("camera_info is uncalibrated (k[0] is 0); calibrate the camera's intrinsics first")
             matches = flow.update(image, _NO_BOXES)
             if matches is not None and event.stamp - images[-2][0] <= LONGEST_PAIR * SECOND:
-                followed.append((images[-2][0], event.stamp, camera, *matches))
-            if len(followed) == MOST_PAIRS:
+                followed.append((images[-2][0], event.stamp, *matches, np.array(list(map(camera.rays, matches)))))
+            if len(followed) == MOST_FOLLOWED:
                 break
     if camera is None:
         raise InputError("calibration needs stamped images that come after a camera_info, and there are none")
@@ -77,11 +98,10 @@ def gather(events: Iterable[Event], rectified: bool = False) -> Footage:
 
     # Detections come after their image, so the objects are taken out only now.
     pairs, first = [], images[0][0]
-    for start, end, camera, before, after in followed:
+    for start, end, before, after, rays in followed:
         free = _clear_of(before, boxes.get(start, _NO_BOXES)) & _clear_of(after, boxes.get(end, _NO_BOXES))
         if free.sum() >= FEWEST_POINTS:
-            rays = camera.rays(before[free]), camera.rays(after[free])
-            pairs.append(Pair((start - first) / SECOND, (end - first) / SECOND, *rays))
+            pairs.append(Pair((start - first) / SECOND, (end - first) / SECOND, *rays[:, free]))
 
     (image_stamps, image_arrivals), (imu_stamps, imu_arrivals) = np.array(images).T, np.array(samples).T
     origins = (first - samples[0][0]) / SECOND

@@ -21,10 +21,6 @@ class History(Generic[Sample]):
         self.times: list[float] = []
         self.values: list[Sample] = []
 
-    def clear(self) -> None:
-        self.times.clear()
-        self.values.clear()
-
     def add(self, time: float, value: Sample) -> None:
         """A sample that is a little late is dropped. One from before a jump of the clock replaces all after it."""
         if not math.isfinite(time):
