@@ -86,6 +86,8 @@ class CameraInfoEvent(Event):
 class ImuEvent(Event):
     angular_velocity: np.ndarray
     """(3,) rad/s about the axes of `frame_id`; NaN from a sensor that has no gyro."""
+    linear_acceleration: np.ndarray | None = None
+    """(3,) m/s^2 along the same axes, gravity included; None from a sensor that has no accelerometer."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,17 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import street
 from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.boxes import centres, iou
 from hdst_tracker_ros.config import Config
-from hdst_tracker_ros.events import SECOND, CameraInfoEvent, ImuEvent, OdometryEvent, StaticTransformEvent
+from hdst_tracker_ros.events import (
+    SECOND,
+    CameraInfoEvent,
+    ImuEvent,
+    OdometryEvent,
+    SelectionEvent,
+    StaticTransformEvent,
+)
 from hdst_tracker_ros.io.messages import IMU, to_events
 from hdst_tracker_ros.io.sequence import by_frame
 from hdst_tracker_ros.io.serialize import serialize, typestore
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.pipeline.transforms import StaticTransforms
 from hdst_tracker_ros.simulation.flight import BODY, CAMERA, START, WORLD, generate
+from hdst_tracker_ros.tracks import Tracks
 
 FRAMES = 60
 
@@ -166,3 +175,31 @@ def test_a_gimbal_and_a_zoom_are_named(flight):
 
     assert "gimbal" in fly(flight, change=steady)[2]
     assert "zoom" in fly(flight, change=zoomed)[2]
+
+
+def test_the_accelerometer_survives_its_message_and_may_be_absent():
+    sent = [street.imu(0), replace(street.imu(1), linear_acceleration=np.array([1, -2, 9.5]))]
+    absent, present = (to_events(one.type, one.data, 0)[0].linear_acceleration for one in serialize(sent))
+    assert absent is None and present.tolist() == [1, -2, 9.5]
+
+
+def test_the_target_is_told_the_roll_about_the_vertical_and_keeps_it_over_a_short_gap(monkeypatch):
+    def rolls(gravity):
+        pipeline, _ = street.start(tracker="anchorformer", target_use_flow=False)
+        tracker, told = pipeline.single.tracker, []
+        monkeypatch.setattr(tracker, "update", lambda _, time, roll, **more: told.append(roll) or Tracks.empty(time))
+        rolling = {"angular_velocity": np.array([0, 0, 0.5]), "linear_acceleration": np.array(gravity)}
+        pipeline.push(street.camera_info())
+        for n in range(60):
+            for event in [replace(street.imu(n), **rolling)] * (n <= 15) + [street.image(n)]:
+                pipeline.push(event)
+            if n == 0:
+                pipeline.select(SelectionEvent(stamp=0, arrival=street.START, box=[150, 110, 20, 20]))
+        return told
+
+    forward = rolls([0, -9.8, 0])
+    assert (
+        forward[14] == pytest.approx(-0.5 * 15 * street.PERIOD / SECOND, abs=0.02)
+        and forward[30] == forward[25] != 0 == forward[-1]
+    )
+    assert np.abs(rolls([0, 0, -9.8])).max() < 0.01

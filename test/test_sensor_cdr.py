@@ -24,6 +24,8 @@ FIELDS = {
     IMU: dict(
         angular_velocity=st.builds(vector, st.just(new), st.just("Vector3"), st.tuples(*[numbers] * 3)),
         angular_velocity_covariance=st.lists(numbers, min_size=9, max_size=9),
+        linear_acceleration=st.builds(vector, st.just(new), st.just("Vector3"), st.tuples(*[numbers] * 3)),
+        linear_acceleration_covariance=st.lists(numbers, min_size=9, max_size=9),
     ),
 }
 

@@ -41,6 +41,8 @@ INPUTS = {
 }
 """Each input's name, and the message types that it may have."""
 RAW = (DETECTIONS, *BODIES)
+ABSENT = -1.0
+"""The first element of the covariance of what an IMU does not measure."""
 
 New = Callable[..., Any]
 """Makes a message from its type's name and some of its fields. Arrays of numbers are flat, and of the field's type."""
@@ -104,15 +106,19 @@ def _camera_info(message: Any, arrival: int) -> list[Event]:
 
 
 def _imu(message: Any, arrival: int) -> list[Event]:
-    rate, absent = message.angular_velocity, message.angular_velocity_covariance[0] == -1
-    rates = np.full(3, np.nan) if absent else np.array([rate.x, rate.y, rate.z])
-    return [ImuEvent(**_when(message, arrival), angular_velocity=rates)]
+    rates = np.full(3, np.nan) if message.angular_velocity_covariance[0] == ABSENT else _xyz(message.angular_velocity)
+    force = None if message.linear_acceleration_covariance[0] == ABSENT else _xyz(message.linear_acceleration)
+    return [ImuEvent(**_when(message, arrival), angular_velocity=rates, linear_acceleration=force)]
+
+
+def _xyz(vector: Any) -> np.ndarray:
+    return np.array([vector.x, vector.y, vector.z])
 
 
 def _pose(message: Any, point: Any, turn: Any) -> dict[str, Any]:
     return {
         "child_frame_id": message.child_frame_id,
-        "translation": np.array([point.x, point.y, point.z]),
+        "translation": _xyz(point),
         "rotation": np.array([turn.x, turn.y, turn.z, turn.w]),
     }
 

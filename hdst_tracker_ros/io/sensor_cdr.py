@@ -48,8 +48,12 @@ class _Reader:
 
     def imu(self) -> dict[str, Any]:
         values = self.numbers("d", 37)
-        rate = SimpleNamespace(x=values[13], y=values[14], z=values[15])
-        return {"angular_velocity": rate, "angular_velocity_covariance": values[16:25]}
+        return {
+            "angular_velocity": SimpleNamespace(x=values[13], y=values[14], z=values[15]),
+            "angular_velocity_covariance": values[16:25],
+            "linear_acceleration": SimpleNamespace(x=values[25], y=values[26], z=values[27]),
+            "linear_acceleration_covariance": values[28:],
+        }
 
 
 BODIES = {

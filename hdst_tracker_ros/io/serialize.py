@@ -79,11 +79,10 @@ class ResultWriter:
 
     def __call__(self, result: Result, arrival: int) -> list[Serialized]:
         """`arrival` is when it is published. An image that cannot be decoded is left out."""
-        outputs, latency = self._outputs, (arrival - result.stamp) / events.SECOND if result.stamp else 0.0
-        built = list(outputs.data(result, latency, self._topics))
-        if outputs.is_pictured(result):
+        built = list(self._outputs.data(result, result.latency(arrival), self._topics))
+        if self._outputs.is_pictured(result):
             with suppress(InputError):
-                built.extend(self._pictures(result, outputs.target, self._topics))
+                built.extend(self._pictures(result, self._outputs.target, self._topics))
         return [Serialized(topic, OUTPUTS[topic], _bytes(message), arrival) for topic, message in built]
 
 
@@ -142,14 +141,15 @@ def _camera_info(event: events.CameraInfoEvent) -> Any:
 
 
 def _imu(event: events.ImuEvent) -> Any:
-    absent = np.array([-1.0] + [0.0] * 8)
+    absent, force = np.array([messages.ABSENT] + [0.0] * 8), event.linear_acceleration
     return new_message(
         messages.IMU,
         header=_header(event),
         orientation=_vector("Quaternion", (0, 0, 0, 1)),
         orientation_covariance=absent,
         angular_velocity=_vector("Vector3", event.angular_velocity),
-        linear_acceleration_covariance=absent,
+        linear_acceleration=_vector("Vector3", (0, 0, 0) if force is None else force),
+        linear_acceleration_covariance=absent if force is None else np.zeros(9),
     )
 
 

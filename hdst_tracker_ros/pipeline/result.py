@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hdst_tracker_ros.events import ImageEvent
+from hdst_tracker_ros.events import SECOND, ImageEvent
 from hdst_tracker_ros.motion.gyro import Turn
 from hdst_tracker_ros.tracks import Tracks
 
@@ -56,6 +56,10 @@ class Result:
     """Seconds in each stage since the last result, if the pipeline was given a clock."""
     witness: Witness | None = None
     """Where both the gyro and the image measured the motion since the last frame."""
+
+    def latency(self, now: int) -> float:
+        """Seconds since the stamp, or 0 without one."""
+        return (now - self.stamp) / SECOND if self.stamp else 0.0
 
 
 class Step(NamedTuple):

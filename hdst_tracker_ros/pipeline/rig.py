@@ -14,6 +14,7 @@ from hdst_tracker_ros.events import SECOND, CameraInfoEvent, Event, ImuEvent, Od
 from hdst_tracker_ros.motion import geometry
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.gyro import Gyro, Turn
+from hdst_tracker_ros.motion.horizon import Horizon
 from hdst_tracker_ros.motion.poses import Pose, PoseBuffer
 from hdst_tracker_ros.pipeline.health import Health
 from hdst_tracker_ros.pipeline.result import Witness
@@ -41,6 +42,7 @@ class Rig:
     def __init__(self, config: MotionConfig, health: Health) -> None:
         self.info: CameraInfoEvent | None = None
         self.gyro = Gyro(time_offset=config.imu_time_offset, bias=config.imu_bias)
+        self.horizon = Horizon()
         self.ground_frame = ""
         self._config, self._health = config, health
         self._camera_from_imu = Pose.from_quaternion(config.imu_rotation) if any(config.imu_rotation) else None
@@ -57,6 +59,8 @@ class Rig:
             if math.isnan(sum(rates)):
                 self._health.warn("The IMU's angular velocity is NaN or marked as absent.", "dropped IMU samples")
             self.gyro.add(event.stamp / SECOND, rates)
+            if event.linear_acceleration is not None:
+                self.horizon.add(event.linear_acceleration)
         elif isinstance(event, OdometryEvent):
             self.ground_frame, self._body_frame = event.frame_id, event.child_frame_id
             self._poses.add(event.stamp / SECOND, event.translation, event.rotation)

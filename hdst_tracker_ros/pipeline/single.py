@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, ImageEvent, SelectionEvent, nanoseconds
+from hdst_tracker_ros.frames import size_of
 from hdst_tracker_ros.motion.geometry import predict
 from hdst_tracker_ros.motion.gyro import Turn
 from hdst_tracker_ros.pipeline.album import MOST_IMAGES, Album, Shot
@@ -21,7 +23,7 @@ from hdst_tracker_ros.pipeline.health import Health
 from hdst_tracker_ros.pipeline.result import Result, Step, Target, Witness
 from hdst_tracker_ros.pipeline.rig import Rig
 from hdst_tracker_ros.pipeline.roster import Roster
-from hdst_tracker_ros.pipeline.selection import Selector, Sighting
+from hdst_tracker_ros.pipeline.selection import Choice, Selector, Sighting
 from hdst_tracker_ros.pipeline.stopwatch import Stopwatch
 from hdst_tracker_ros.pipeline.timeline import Moment, Timeline, longest_gap
 from hdst_tracker_ros.pipeline.view import View
@@ -32,6 +34,9 @@ BRIDGED = 0.25
 
 VOUCHED = 0.3
 """Seconds for which HDST-GNN must see a lost target's own track before it is locked on to again."""
+
+ROLL_HOLDS = 1.0
+"""Seconds for which the last roll stands in while the gyro has a gap."""
 
 
 class Single:
@@ -48,6 +53,7 @@ class Single:
         self._previous: Moment | None = None
         self._image_size: tuple[int, int] | None = None
         self._vouched_since: float | None = None
+        self._rolled_at = self._roll = 0.0
         self._count = 0
 
     def follow(self, image: ImageEvent, learn: bool) -> Step | None:
@@ -75,25 +81,11 @@ class Single:
 
     def select(self, event: SelectionEvent) -> Step:
         """Lock on in the image that was chosen on, and follow to the newest. InputError keeps the current target."""
-        shot, box, track_id, label = self._selector.choose(event)
-        pixels = shot.image.decode()
-        box = self.tracker.box_at(pixels, np.asarray(event.point)) if box is None else box
-        if not Detections.from_arrays([box]).usable((pixels.shape[1], pixels.shape[0]))[0]:
-            raise InputError(f"the box is outside the {pixels.shape[1]}x{pixels.shape[0]} image")
-        target = self._roster.id_for(track_id)
-        first = self.tracker.select(pixels, box, time=shot.moment.time / SECOND, id=target, label=label)
-        self._watch.lap("anchorformer")
-        self._roster.hand_over(target)
-        self._previous, self._image_size, turn = shot.moment, (pixels.shape[1], pixels.shape[0]), None
-        self._rig.aim(shot.image.frame_id, self._image_size)
-        self._rows = deque([first], MOST_IMAGES)
-        tracks: Tracks | None = first
-        for shot in self.album.after(shot):  # noqa: B020
-            image = self._view.decoded(shot.image)
-            self._watch.lap("decode")
-            tracks = None
-            if image and image.size == self._image_size:
-                tracks, turn = self._update(Shot(shot.moment, image), None)
+        choice = self._selector.choose(event)
+        shot, turn = choice.shot, None
+        tracks: Tracks | None = self._lock_on(choice, event)
+        for shot in self.album.after(choice.shot):
+            tracks, turn = self._catch_up(shot) or (None, turn)
         return self._step(shot, tracks, None if self.tracker.motion.gyro_problem else turn)
 
     def release(self) -> None:
@@ -133,16 +125,44 @@ class Single:
         """The target when there is no image to look for it in."""
         return Target("lost", self._roster.target, self.tracker.box) if self._roster.target else Target("idle")
 
+    def _lock_on(self, choice: Choice, event: SelectionEvent) -> Tracks:
+        (moment, image), box, track_id, label = choice
+        pixels, target = image.decode(), self._roster.id_for(track_id)
+        box = self.tracker.box_at(pixels, np.asarray(event.point)) if box is None else box
+        first = self.tracker.select(pixels, box, time=moment.time / SECOND, id=target, label=label)
+        self._watch.lap("anchorformer")
+        self._roster.hand_over(target)
+        self._previous, self._image_size, self._roll = moment, size_of(pixels), 0.0
+        self._rig.aim(image.frame_id, self._image_size)
+        self._rig.horizon.reset()
+        self._rows = deque([first], MOST_IMAGES)
+        return first
+
+    def _catch_up(self, shot: Shot) -> tuple[Tracks, Turn | None] | None:
+        image = self._view.decoded(shot.image)
+        self._watch.lap("decode")
+        return self._update(Shot(shot.moment, image), None) if image and image.size == self._image_size else None
+
     def _update(self, shot: Shot, hint: np.ndarray | None) -> tuple[Tracks, Turn | None]:
         self._rig.aim(shot.image.frame_id, shot.image.size)
         turn, self._previous = self._rig.turn_between(self._previous, shot.moment), shot.moment
+        time = shot.moment.time / SECOND
+        roll = self._roll_after(turn, time)
         self._watch.lap("gyro")
-        tracks = self.tracker.update(shot.image.decode(), time=shot.moment.time / SECOND, turn=turn, detections=hint)
+        tracks = self.tracker.update(shot.image.decode(), time=time, turn=turn, roll=roll, detections=hint)
         self._watch.lap("anchorformer")
         self._rows.append(tracks)
         while tracks.time - self._rows[0].time > self._config.input.max_detector_delay + 1:
             self._rows.popleft()
         return tracks, turn
+
+    def _roll_after(self, turn: Turn | None, time: float) -> float:
+        if self.tracker.motion.gyro_problem or (box := self.tracker.box) is None:
+            return 0.0
+        if turn:
+            self._rolled_at = time
+            self._roll = self._rig.horizon.roll(turn, self._rig.gyro.R_camera_from_imu, centres(box))
+        return self._roll if time - self._rolled_at < ROLL_HOLDS and math.isfinite(self._roll) else 0.0
 
     def _take_hint(self, moment: Moment) -> np.ndarray | None:
         """The newest detections, once, carried to this image by the gyro where there is one."""
