@@ -226,7 +226,7 @@ while True:
 def test_frames_that_a_best_effort_camera_loses_are_reported_with_the_cure(tmp_path):
     with flying() as drone:
         small = Path(os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"]).read_text()
-        (tmp_path / "small.xml").write_text(small.replace("8388608", "65500").replace("67108864", "70000"))
+        (tmp_path / "small.xml").write_text(small.replace("8388608", "65500").replace("25165824", "70000"))
         environment = os.environ | {"FASTRTPS_DEFAULT_PROFILES_FILE": str(tmp_path / "small.xml")}
         with subprocess.Popen(
             [sys.executable, "-c", CAMERA, drone.box.node.get_namespace()], env=environment

@@ -1,6 +1,7 @@
 """What breaks in the field, and what the pipeline does about it."""
 
 from dataclasses import replace
+from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 from street import PERIOD, SIZE, START, boxes, camera_info, detections, ended, image, in_order, stamp, start
 
 from hdst_tracker_ros.boxes import iou
+from hdst_tracker_ros.config import InputConfig
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, ImageEvent, Tick
+from hdst_tracker_ros.pipeline import pairing
 
 MILLISECOND = SECOND // 1000
 SETTLED = 15
@@ -52,6 +55,22 @@ def test_tracks_do_not_depend_on_how_images_and_detections_interleave(delay, jit
         assert delayed.image.stamp == delayed.stamp
         np.testing.assert_array_equal(delayed.tracks.boxes, prompt.tracks.boxes)
         np.testing.assert_array_equal(delayed.tracks.ids, prompt.tracks.ids)
+
+
+def test_large_images_are_kept_for_a_slow_detector_and_few_for_one_that_has_stopped():
+    def run(delay, detected):
+        held, most, paired, pairs = WeakSet(), 0, [], pairing.Pairing(InputConfig())
+        for n in range(60):
+            held.add(large := replace(image(n), nbytes=3 * 1920 * 1080))
+            for event in [large] + [detections(n - delay)] * (delay <= n < detected):
+                pairs.add(event)
+            paired += [frame.image is not None for frame in pairs.ready(large.arrival)]
+            most = max(most, len(held))
+        return most, paired
+
+    assert all(run(12, 60)[1][12:])
+    most, paired = run(2, 20)
+    assert all(paired) and most == pairing.USUAL_IMAGES
 
 
 def test_a_near_stamp_is_not_a_pair():

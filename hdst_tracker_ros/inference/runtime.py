@@ -23,6 +23,7 @@ def open_session(model: Path | bytes, provider: str = CPU, folded: Path | None =
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # The networks are too small to share out, and the detector needs the cores.
     options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # Fixed shapes take one planned block a call, and an arena only holds more.
     if folded is not None:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
@@ -32,6 +33,7 @@ def open_session(model: Path | bytes, provider: str = CPU, folded: Path | None =
     session = onnxruntime.InferenceSession(source, options, [provider], [settings])
     if not all(isinstance(axis, int) for tensor in session.get_inputs() for axis in tensor.shape):
         options.enable_mem_pattern = False  # It plans for each new shape, and nearly every frame has one.
+        options.enable_cpu_mem_arena = True
         session = onnxruntime.InferenceSession(source, options, [provider], [settings])
     if provider not in session.get_providers():  # ONNX Runtime has moved to the CPU by itself.
         raise InputError(f"ONNX Runtime could not start its {provider}; it needs a GPU, and its own CUDA and cuDNN")

@@ -11,8 +11,11 @@ from hdst_tracker_ros.events import DetectionsEvent, Event, ImageEvent, nanoseco
 
 MOST_IMAGES = 256
 MOST_WAITING = 32
-MEMORY, BEFORE_A_DETECTOR = 400 << 20, 40 << 20
-"""Bytes of images that are kept beside the newest two: at most, and while no detections have ever come."""
+MOST_MEMORY = 400 << 20
+USUAL_IMAGES, USUAL_MEMORY = 6, 40 << 20
+"""Only a detector that has lately been slow is kept more than both, so one that stops does not fill the memory."""
+MARGIN = 1.5
+"""Of its longest recent delay."""
 
 
 class Frame(NamedTuple):
@@ -30,6 +33,7 @@ class Pairing:
         self._keep, self._wait = nanoseconds(config.max_detector_delay), nanoseconds(config.max_image_wait)
         self._images: dict[int, ImageEvent] = {}
         self._waiting: deque[tuple[int, DetectionsEvent]] = deque()
+        self._delays = deque([0], maxlen=100)
         self._count = 0
         self._camera_is_alive = True
 
@@ -37,11 +41,15 @@ class Pairing:
         if isinstance(event, DetectionsEvent):
             self._count += 1
             self._waiting.append((self._count, event))
+            if self.newest_image and (delay := self.newest_image.stamp - event.stamp) <= self._keep:
+                self._delays.append(delay)
         elif isinstance(event, ImageEvent):
             self.newest_image, self._camera_is_alive = event, True
-            recent = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep]
-            most = min(MOST_IMAGES, 2 + (MEMORY if self._count else BEFORE_A_DETECTOR) // max(event.nbytes, 1))
-            self._images = {one.stamp: one for one in [*recent[1 - most :], event]}
+            recent = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep] + [event]
+            patience, size = MARGIN * max(self._delays), max(event.nbytes, 1)
+            awaited = sum(event.stamp - one.stamp <= patience for one in recent)
+            most = min(max(awaited, USUAL_IMAGES, USUAL_MEMORY // size), 2 + MOST_MEMORY // size, MOST_IMAGES)
+            self._images = {one.stamp: one for one in recent[-most:]}
 
     def ready(self, now: int | None) -> Iterator[Frame]:
         """The frames that need wait no longer at this arrival time. None means that nothing more will come."""

@@ -1,6 +1,7 @@
 """The node's process."""
 
 import ctypes
+import gc
 import os
 import platform
 import signal
@@ -21,6 +22,7 @@ def main() -> int:
     try:
         from hdst_tracker_ros.ros import node  # The libraries read those variables as they load.
 
+        gc.freeze()  # A full collection would otherwise walk all that was imported, for as long as a frame lasts.
         return node.main()
     except KeyboardInterrupt:
         return 0

@@ -6,7 +6,7 @@
       <transport_id>memory</transport_id>
       <type>SHM</type>
       <maxMessageSize>8388608</maxMessageSize>
-      <segment_size>67108864</segment_size>
+      <segment_size>25165824</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>loopback</transport_id>

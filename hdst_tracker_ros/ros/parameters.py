@@ -1,4 +1,4 @@
-"""The parameters of config.py, declared to ROS."""
+"""The parameters of the config package, declared to ROS."""
 
 from __future__ import annotations
 
