@@ -6,10 +6,8 @@ import re
 
 from hdst_tracker_ros.benchmark.work import Timing, Work
 
-_COLUMNS = "Tracker,Work,Through,Frames,Dropped,p50 ms,p99 ms,CPU ms,Peak MB,Start s,Peers' CPU ms,Stages' ms".split(
-    ","
-)
-HEADER = f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|"
+_NAMES = "Tracker|Work|Through|Frames|Dropped|p50 ms|p99 ms|CPU ms|Peak MB|Start s|Peers' CPU ms|Stages' ms"
+HEADER = f"| {_NAMES.replace('|', ' | ')} |\n|---{'|---' * _NAMES.count('|')}|"
 
 
 def row(work: Work, through: str, timing: Timing) -> str:

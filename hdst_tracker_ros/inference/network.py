@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.errors import InputError
@@ -46,20 +47,7 @@ class Network:
         if (record := _RECORD.get()) is not None:
             self._run, self._calls = self._record, record[path]
         elif inference is not None:
-            engines, choices = Path(inference.engine_cache).expanduser(), backends.choices(inference)
-            for self.backend, self.precision in choices:
-                try:
-                    if (self.backend, self.precision) != backends.PLAIN:
-                        self._chosen = backends.start(
-                            path, session, self._shapes, self.backend, self.precision, engines
-                        )
-                        self._run = self._guarded
-                    break
-                except Exception as error:  # Nor do TensorRT's, Polygraphy's and the driver's.
-                    problem = f"cannot run {self}: {_cause(error)}"
-                    if (self.backend, self.precision) == choices[-1]:
-                        raise InputError(problem) from error
-                    _LOG.warning(problem)
+            self._start_the_best(session, inference)
             _LOG.info("running %s", self)
 
     def __str__(self) -> str:
@@ -73,6 +61,23 @@ class Network:
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
         """The outputs in the graph's order, the caller's to keep. Inputs that it has no use for are ignored."""
         return self._run({name: inputs[name] for name in self._inputs})
+
+    def _start_the_best(self, session: onnxruntime.InferenceSession, inference: InferenceConfig) -> None:
+        engines, choices = Path(inference.engine_cache).expanduser(), backends.choices(inference)
+        for choice in choices:
+            self.backend, self.precision = choice
+            if choice == backends.PLAIN:
+                return
+            try:
+                self._chosen = backends.start(self.path, session, self._shapes, *choice, engines)
+            except Exception as error:  # TensorRT's, Polygraphy's and the driver's share no base class either.
+                problem = f"cannot run {self}: {_cause(error)}"
+                if choice == choices[-1]:
+                    raise InputError(problem) from error
+                _LOG.warning(problem)
+            else:
+                self._run = self._guarded
+                return
 
     def _guarded(self, inputs: Inputs) -> list[np.ndarray]:
         """The CPU takes a call that is too large or that overflows, and all calls once the back end has failed."""
