@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.boxes import centres
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.events import DetectionsEvent, ImageEvent
+from hdst_tracker_ros.events import DetectionsEvent, ImageEvent, ImuEvent, OdometryEvent
 from hdst_tracker_ros.io.sequence import Sequence
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.simulation.attitude import generated_rotations, recorded_attitude, turn_rates
@@ -39,6 +39,16 @@ def test_events_are_complete_in_order_and_repeatable():
             np.testing.assert_array_equal(event.detections.boxes, twin.detections.boxes)
             assert event.arrival - event.stamp == pytest.approx(0.15e9, abs=1)
     assert not np.array_equal(flight.truth, generate(4, 0.5, SIZE, frame_rate=10).truth)
+
+
+def test_the_imu_feels_gravity_along_the_worlds_up_unless_the_flight_is_only_shaken():
+    events = list(generate(1, 0.2, SIZE, 0, vigour=4).events(with_images=False))
+    forces = {event.stamp: event.linear_acceleration for event in events if isinstance(event, ImuEvent)}
+    poses = [event for event in events if isinstance(event, OdometryEvent)][:5]
+    upward = [Rotation.from_quat(pose.rotation).apply(forces[pose.stamp]) for pose in poses]
+    np.testing.assert_allclose(upward, [[0, 0, 9.81]] * 5, atol=1e-9)
+    shaken = shake(Sequence("bare", 30, 3, SIZE, None, None), steady((0, 0, 1))).events()
+    assert {event.linear_acceleration for event in shaken if isinstance(event, ImuEvent)} == {None}
 
 
 @pytest.mark.parametrize("objects", [0, 30, 100])

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,7 @@ START = 10 * SECOND
 """The stamp of the first frame."""
 WORLD, BODY, CAMERA, IMU = "map", "base_link", "camera_optical", "imu_link"
 ODOMETRY_RATE = 50.0
+GRAVITY = 9.81
 R_BODY_FROM_CAMERA = Rotation.from_euler("ZX", [-90, -150], degrees=True).as_matrix()
 """The body is x forward, y left and z up, and the camera looks forward and 60 degrees down."""
 CAMERA_IN_BODY = np.array([0.12, 0.0, -0.05])
@@ -65,7 +67,7 @@ class Flight:
     images: Callable[[], Iterator[np.ndarray]] | None
     """Makes the BGR frames afresh; None for a flight without any."""
     position: Callable[[np.ndarray], np.ndarray] | None = None
-    """The camera's, in metres; None for a flight without odometry."""
+    """The camera's, in metres; None for a flight with no world, and so neither odometry nor gravity."""
     shown: np.ndarray | None = None
     """(n,) the share of each true box that nothing hides, in a rendered scene."""
     ground_points: np.ndarray | None = None
@@ -92,9 +94,10 @@ class Flight:
 
     def _imu(self) -> Iterator[Event]:
         times, rates = self.imu.measure(self.attitude, self.times[-1], np.random.default_rng([self.seed, 5]))
-        for time, rate in zip(times, rates, strict=True):
-            stamp = _stamp(time - self.imu.time_offset)
-            yield ImuEvent(stamp=stamp, arrival=_stamp(time), frame_id=IMU, angular_velocity=rate)
+        forces = GRAVITY * self.attitude(times)[:, 2] @ self.imu.R_camera_from_imu if self.position else repeat(None)
+        for time, rate, force in zip(times, rates, forces, strict=False):
+            stamp, arrival = _stamp(time - self.imu.time_offset), _stamp(time)
+            yield ImuEvent(stamp=stamp, arrival=arrival, frame_id=IMU, angular_velocity=rate, linear_acceleration=force)
 
     def _odometry(self) -> Iterator[Event]:
         if self.position is None:
