@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 from hdst_tracker_ros.hdst import graph
 from hdst_tracker_ros.hdst.architecture import PRESETS
@@ -68,6 +69,17 @@ def test_matching_finds_the_most_gain(seed, tracks):
         sum(gains[pair] for pair in pairs) for pairs in choices if len({candidates[p] for p in pairs}) == len(pairs)
     )
     assert gains[slot, track].sum() == pytest.approx(best)
+
+
+@given(SEEDS, st.integers(1, 60), st.integers(8, 60), st.sampled_from([0, 9]))
+def test_matching_gains_what_scipy_gains_in_a_crowd(seed, tracks, detections, decimals):
+    rng = np.random.default_rng(seed)
+    candidates = np.array([rng.permutation(detections)[:8] for _ in range(tracks)]).T
+    gains, matrix = rng.normal(1, 2, candidates.shape).round(decimals), np.zeros((tracks, detections))
+    matrix[np.arange(tracks), candidates] = gains.clip(0)
+    track, slot = match(gains, candidates, np.ones(detections, bool))
+    assert len(set(track)) == len(set(candidates[slot, track])) == len(track)
+    assert gains[slot, track].sum() == pytest.approx(matrix[linear_sum_assignment(matrix, True)].sum())
 
 
 def test_a_confident_detection_chooses_before_a_better_fitting_doubtful_one():

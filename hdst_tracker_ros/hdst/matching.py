@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from heapq import heappop, heappush
+
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+
+_UNMATCHED = -1
 
 
 def match(gains: np.ndarray, candidates: np.ndarray, confident: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,16 +30,35 @@ def match(gains: np.ndarray, candidates: np.ndarray, confident: np.ndarray) -> t
     return track[won], slot[won]
 
 
-def _assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """The indices of the pairs that make the matching with the most gain."""
-    (rows, height), (columns, width) = _ranks(rows), _ranks(columns)
-    matrix, pair = np.zeros((height, width)), np.zeros((height, width), dtype=np.int32)
-    matrix[rows, columns], pair[rows, columns] = gains, np.arange(1, len(gains) + 1)
-    chosen = pair[linear_sum_assignment(matrix, True)]
-    return chosen[chosen > 0] - 1
+def _assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> list[int]:
+    """The indices of the pairs that make the matching with the most gain, by shortest augmenting paths.
 
-
-def _ranks(values: np.ndarray) -> tuple[np.ndarray, int]:
-    """Each value's place among the distinct ones, and how many those are."""
-    distinct = np.bincount(values).nonzero()[0]
-    return distinct.searchsorted(values), len(distinct)
+    SciPy's solver takes a dense matrix, and importing it costs the node 50 MB. Row r may stay unmatched on column ~r.
+    """
+    row_of, gain_of = rows.tolist(), gains.tolist()
+    options: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for pair, column in enumerate(columns.tolist()):
+        options[row_of[pair]].append((column, pair))
+    holders: dict[int, int] = {}
+    prices: dict[int, float] = defaultdict(float)
+    for row in options:
+        frontier: list[tuple[float, int, int, int | None]] = []
+        reached: dict[int, tuple[float, int, int | None]] = {}
+        loss, before = 0.0, None
+        while True:
+            heappush(frontier, (loss, ~row, _UNMATCHED, before))
+            for column, pair in options[row]:
+                if column not in reached:
+                    heappush(frontier, (loss + prices[column] - gain_of[pair], column, pair, before))
+            while frontier[0][1] in reached:
+                heappop(frontier)
+            loss, column, pair, before = heappop(frontier)
+            reached[column], before = (loss, pair, before), column
+            if column not in holders:
+                break
+            row, loss = row_of[holders[column]], loss + gain_of[holders[column]] - prices[column]
+        for column, (nearer, _, _) in reached.items():
+            prices[column] += loss - nearer
+        while before is not None:
+            _, holders[before], before = reached[before]
+    return sorted(set(holders.values()) - {_UNMATCHED})
