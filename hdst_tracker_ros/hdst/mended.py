@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
 from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.hdst import features, follower
@@ -68,7 +67,8 @@ class MendedRules:
         tracks = nodes.take(pairing.nodes)
         tracks.state, estimate = follower.correct(np, self._recur, tracks.state, self.seen)
         tracks.absorb(nodes, pairing.partners, matched, self._dt)
-        tracks.life[CONFIDENCE : ALIVE + 1] = expit(estimate[follower.CONFIDENCE :])
+        odds_against = np.exp(-estimate[follower.CONFIDENCE :], dtype=np.float64).astype(np.float32)
+        tracks.life[CONFIDENCE : ALIVE + 1] = 1 / (1 + odds_against)
         return tracks, estimate, matched | self.carrier.keeps(tracks, tracks.life[ALIVE] > LEAST_ALIVE)
 
     def _recur(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

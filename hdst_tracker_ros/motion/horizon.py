@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import math
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ class Horizon:
 
     def add(self, acceleration: np.ndarray) -> None:
         """Take a sample in the IMU's frame, gravity included."""
-        if abs(sum(acceleration.tolist())) < 1e3:
+        if math.hypot(*acceleration.tolist()) < 1e3:
             self._force += acceleration - self._force / SAMPLES
 
     def reset(self) -> None:
@@ -40,7 +41,7 @@ class Horizon:
         """Go through a frame's turn. Gives the radians by which an upright thing at the pixel leans clockwise."""
         usual = _unit(R_camera_from_imu @ self._force) if self._force.any() else _IMAGE_UP
         up = turn.R_later_from_earlier @ _unit(usual + self._stray)
-        self._stray = (up - usual) * np.exp((turn.start - turn.end) / MEMORY)
+        self._stray = (up - usual) * math.exp((turn.start - turn.end) / MEMORY)
         R_level_from_camera = cv2.Rodrigues(np.cross(up, usual))[0]
         top, foot = as_complex(Turn(turn.camera, R_level_from_camera, 0, 0)(pixel + _STEP)).tolist()
         return min(max(cmath.phase(1j * (foot - top).conjugate()), -STEEPEST), STEEPEST)

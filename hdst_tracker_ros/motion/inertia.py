@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from scipy.linalg.lapack import dgesv
 
 from hdst_tracker_ros.motion.field import SIZE, USUAL, Evidence
 
@@ -93,7 +93,8 @@ class Inertia:
             covariance = self._covariance + amount * noise.shape
             shared = sees.dot(covariance)
             prior = shared.dot(sees.T)
-            factors, _, inverse, _ = dgesv(_EYE + information.dot(prior), _EYE)
+            widening = _EYE + information.dot(prior)
+            inverse = cv2.invert(widening)[1]
             weighted, precision = inverse.dot(pull), inverse.dot(information)
             energy, usual = float(_SHAPE.dot(weighted * weighted)), float(_SHAPE.dot(precision.diagonal()))
             if log_chance or energy <= _SURPRISING * usual + 1e-9:
@@ -108,7 +109,7 @@ class Inertia:
         noise.roughness = min(max(roughness * math.exp(_ADAPTATION * min(slope, 4) / 4), CALMEST), ROUGHEST)
 
         misfit = evidence.misfit - expected.dot(evidence.pull + pull) - pull.dot(prior).dot(weighted)
-        self.log_likelihood += log_chance - (misfit + math.log(abs(math.prod(factors.diagonal().tolist())))) / 2
+        self.log_likelihood += log_chance - (misfit + math.log(abs(cv2.determinant(widening)))) / 2
         self._mean = self._mean + weighted.dot(shared)
         covariance -= shared.T.dot(precision).dot(shared)
         self._covariance = (covariance + covariance.T) * 0.5

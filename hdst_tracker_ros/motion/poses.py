@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.motion.history import History
@@ -35,7 +34,8 @@ class Pose:
         xyzw, translation = np.array(xyzw, dtype=np.float64), np.array(translation, dtype=np.float64)
         if xyzw.shape != (4,) or translation.shape != (3,) or not _is_pose(xyzw, translation):
             raise InputError(f"a pose needs a unit x, y, z, w quaternion and a finite place, not {xyzw}, {translation}")
-        return cls(Rotation.from_quat(xyzw).as_matrix(), translation)
+        sine = math.hypot(*xyzw[:3])
+        return cls(cv2.Rodrigues(xyzw[:3] * (2 * math.atan2(sine, xyzw[3]) / (sine or 1)))[0], translation)
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.rotation @ other.rotation, self.rotation @ other.translation + self.translation)
@@ -71,7 +71,7 @@ class PoseBuffer:
         if span == 0 or (time > times[last] and span < SHORTEST_BASELINE):
             return later
         share = (time - times[first]) / span
-        turn = Rotation.from_matrix(earlier.rotation.T @ later.rotation).as_rotvec()
+        turn = cv2.Rodrigues(earlier.rotation.T @ later.rotation)[0]
         place = earlier.translation + share * (later.translation - earlier.translation)
         return Pose(earlier.rotation @ cv2.Rodrigues(share * turn)[0], place)
 
