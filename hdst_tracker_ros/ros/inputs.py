@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
@@ -15,8 +14,10 @@ from rclpy.subscription import SubscriptionEventCallbacks
 
 from hdst_tracker_ros.io.messages import IMAGE, INPUTS, RAW
 
-DEPTHS = {"detections": 200, "image": 10, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
+DEPTHS = {"detections": 200, "image": 8, "camera_info": 5, "imu": 1000, "odometry": 200, "tf_static": 100}
 """Detections queue deeply so that the node, which counts what it drops, is the one to drop them."""
+RAW_IMAGE_DEPTH = 5
+"""For best effort, as DDS keeps the memory of its longest queue. Reliable images need more: they come in bursts."""
 LATCHED = ("camera_info", "tf_static")
 WAKING = ("detections", "image")
 """Only these can complete a frame. The rest wait for `take_queued`, as each turn of rclpy's executor is costly."""
@@ -53,10 +54,9 @@ class Input:
     """A reliable subscriber never hears a best-effort publisher, and a best-effort one loses most large images.
 
     So it starts reliable, and `follow_publishers` subscribes again whenever they offer something else.
-    DDS keeps the memory of the longest that a queue has been, so raw images have a `raw_depth` of their own.
     """
 
-    def __init__(self, node: Node, name: str, wake: Callable[[], None], raw_depth: int) -> None:
+    def __init__(self, node: Node, name: str, wake: Callable[[], None]) -> None:
         self.name = name
         self.received = 0
         self.overflowed = False
@@ -64,7 +64,7 @@ class Input:
         self._lost = 0
         self.publishers: list[str] = []
         """The message type of each publisher on the topic, whether or not we can take it."""
-        self._node, self._wake, self._raw_depth = node, wake, raw_depth
+        self._node, self._wake = node, wake
         self._delivered: Any = None
         topic = "/tf_static" if name == "tf_static" else name
         self._topics = [topic, f"{node.resolve_topic_name(topic)}/compressed"] if name == "image" else [topic]
@@ -91,15 +91,15 @@ class Input:
 
     def take_queued(self) -> Iterator[Any]:
         """The messages that have come, and no more than the queue holds."""
-        subscription, began, self.overflowed = self._subscription, time.time_ns(), False
-        for _ in range(subscription.qos_profile.depth):
+        subscription, self.overflowed = self._subscription, False
+        for room in reversed(range(subscription.qos_profile.depth)):
             with subscription.handle:
                 taken = self._delivered or subscription.handle.take_message(subscription.msg_type, subscription.raw)
             if taken is None:
                 return
             self._delivered, self.received = None, self.received + 1
+            self.overflowed = room <= self.terms.reliable  # One that is being sent again holds a place too.
             yield taken[0]
-        self.overflowed = taken[1]["received_timestamp"] <= began
 
     def take_lost(self) -> int:
         """How many messages DDS knows to have been sent and not delivered, since the last call."""
@@ -118,7 +118,7 @@ class Input:
             message_class(terms.type),
             terms.topic,
             self._deliver,
-            terms.qos(self._raw_depth if terms.type == IMAGE else DEPTHS[self.name]),
+            terms.qos(RAW_IMAGE_DEPTH if terms.type == IMAGE and not terms.reliable else DEPTHS[self.name]),
             callback_group=None if self.name in WAKING else _Unserved(),
             raw=terms.type in RAW,
             # The default is to warn of a QoS that does not match, which we are about to mend.
@@ -131,5 +131,5 @@ class Input:
         self._lost += status.total_count_change
 
     def _deliver(self, message: Any) -> None:
-        self._delivered = message, None
+        self._delivered = (message,)
         self._wake()

@@ -15,11 +15,6 @@ from hdst_tracker_ros.io.sensor_cdr import peek_stamp
 from hdst_tracker_ros.pipeline import Pipeline, Result
 from hdst_tracker_ros.ros.inputs import WAKING, Input
 
-LEAST_DEPTH = 5
-"""Of the queue of raw images, as in ROS's profile for sensors. It is longer only if more could be tracked."""
-QUICK_FRAME = 0.01
-"""Seconds."""
-
 
 class Intake:
     """`wake` is called when a frame may have come."""
@@ -27,8 +22,7 @@ class Intake:
     def __init__(self, node: Node, pipeline: Pipeline, wake: Callable[[], None]) -> None:
         self._clock, self._pipeline, self._health = node.get_clock(), pipeline, pipeline.health
         self._costs = {name: deque([0.0], maxlen=9) for name in WAKING}
-        depth = max(self._affordable([QUICK_FRAME]), LEAST_DEPTH)
-        self.inputs = {name: Input(node, name, wake, depth) for name in INPUTS}
+        self.inputs = {name: Input(node, name, wake) for name in INPUTS}
 
     def follow_publishers(self) -> None:
         for source in self.inputs.values():
@@ -47,7 +41,8 @@ class Intake:
         The other sensors come before each frame, so that a busy spell does not part them from it.
         """
         detections, dropped = self._newest_detections()
-        older = self._affordable(self._costs["image"]) - 1
+        older = self._affordable("image") - 1
+        older += older > 0  # While those are tracked one more image comes, which is no sign of overload.
         for count, (image, newer) in enumerate(pairwise(chain(self._read("image"), [None]))):
             assert image
             yield from self._sensors()
@@ -66,7 +61,7 @@ class Intake:
 
     def _newest_detections(self) -> tuple[deque[bytes], set[int | None]]:
         """Those that there is time for, and the stamps of the rest, which are never parsed."""
-        kept, stamps = deque[bytes](maxlen=self._affordable(self._costs["detections"])), []
+        kept, stamps = deque[bytes](maxlen=self._affordable("detections")), []
         for message in self.inputs["detections"].take_queued():
             kept.append(message)
             stamps.append(peek_stamp(message))
@@ -75,9 +70,9 @@ class Intake:
             self._health.warn(problem, "dropped frames", excess)
         return kept, set(stamps[:excess]) - set(stamps[excess:])
 
-    def _affordable(self, costs: Iterable[float]) -> int:
-        config = self._pipeline.config.node
-        return min(1 + int(config.max_backlog_time / max(median(costs), 1e-6)), config.max_backlog)
+    def _affordable(self, name: str) -> int:
+        config, cost = self._pipeline.config.node, max(median(self._costs[name]), 1e-6)
+        return min(1 + int(config.max_backlog_time / cost), config.max_backlog)
 
     def _sensors(self) -> Iterator[Event]:
         return chain.from_iterable(self._read(name) for name in INPUTS if name not in WAKING)
