@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -131,6 +132,18 @@ def test_an_invalid_parameter_stops_the_node_and_is_named(tmp_path, parameter, c
             box.spin_until(lambda: False, PATIENCE)
     (line,) = (tmp_path / "log").read_text().splitlines()
     assert cause in line
+
+
+def test_the_node_imports_no_library_that_would_take_it_past_its_memory():
+    code = "import sys, hdst_tracker_ros.ros.node; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "onnxruntime" in imported and not {"scipy", "torch", "rosbags", "onnx"} & set(imported)
+
+
+def test_the_demo_scores_a_bag_by_the_truth_beside_it(tmp_path, capsys):
+    assert main(["convert", str(street.write_sequence(tmp_path / "street")), "--out", str(tmp_path / "bag")]) == 0
+    assert main(["demo", str(tmp_path / "bag"), "--out", str(tmp_path / "out")]) == 0
+    assert "HOTA" in capsys.readouterr().out
 
 
 def test_the_demo_scores_its_flight_and_writes_a_video(tmp_path, capsys):

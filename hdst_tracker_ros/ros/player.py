@@ -59,7 +59,7 @@ class Player:
         self._selector = box.node.create_client(SelectTarget, f"{NODE_NAME}/select_target")
         if not box.spin_until(self._is_heard, START_TIMEOUT):
             raise InputError(f"the node did not subscribe within {START_TIMEOUT:.0f} s")
-        box.spin_until(lambda: False, 0.5)  # Each end learns of a match by itself, and we can see only ours.
+        box.spin_until(lambda: False, 0.3)  # Each end learns of a match by itself, and we can see only ours.
 
     def play(self, messages: Iterable[Serialized]) -> list[Answer]:
         """At the pace of their arrival times. A frame that the node drops, as late, has no answer."""
@@ -67,6 +67,9 @@ class Player:
         for message in messages:
             if not self._box.spin_until(lambda: len(self._unanswered) < MOST_UNANSWERED, ANSWER_TIMEOUT):
                 self._unanswered.popleft()
+            if origin is None:  # Else the node may take the first frame at time 0, and then find it long past.
+                clock = self._set_clock(message.arrival)
+                self._box.spin_until(lambda: False, 0.2)
             due = message.arrival / SECOND
             if origin is None or not -0.1 < origin + due - time.monotonic() < 3:  # Neither rush nor sit out a gap.
                 origin = time.monotonic() - due
