@@ -22,6 +22,7 @@ def is_installed() -> bool:
 
 def platform() -> str:
     """What an engine is built for."""
+    import_module("polygraphy")  # JetPack has TensorRT without it, and then need not pay the memory of loading that.
     version = import_module("tensorrt").__version__
     if tuple(map(int, version.split(".")[:2])) < OLDEST:
         raise InputError(f"TensorRT {version} is older than {OLDEST[0]}.{OLDEST[1]}")
