@@ -1,5 +1,9 @@
 """The shipped single-object tracker, through its Python class."""
 
+import json
+import shutil
+
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +11,7 @@ from hypothesis import strategies as st
 from yard import BLUE, RATE, RED, SIZE, picture, walker
 
 from hdst_tracker_ros import AnchorFormerConfig, AnchorFormerTracker, InputError
+from hdst_tracker_ros.anchorformer.architecture import folder_of
 from hdst_tracker_ros.anchorformer.window import Window
 from hdst_tracker_ros.boxes import iou
 
@@ -107,6 +112,51 @@ def test_a_gyro_that_the_image_contradicts_is_distrusted():
     assert tracker.state == "tracking" and iou(tracker.box, walker(24)) > 0.6
 
 
+def test_under_a_roll_it_gives_the_upright_box_around_the_leaning_target():
+    tracker, box = locked(), walker(0)
+    for frame in range(1, 16):
+        lean = cv2.getRotationMatrix2D((box[:2] + box[2:] / 2).tolist(), -2.0 * frame, 1)
+        image = cv2.warpAffine(picture((box, RED)), lean, SIZE, borderMode=cv2.BORDER_REFLECT)
+        tracks = tracker.update(image, time=frame / RATE, roll=np.radians(2.0 * frame))
+    corners = cv2.transform((box[:2] + box[2:] * [[0, 0], [0, 1], [1, 0], [1, 1]])[None], lean)[0]
+    assert iou(tracks.boxes[0], np.concatenate([corners.min(axis=0), np.ptp(corners, axis=0)])) > 0.8
+    with pytest.raises(InputError, match="roll"):
+        tracker.update(image, time=2, roll=np.nan)
+
+
+def test_a_target_that_fades_into_a_stranger_is_given_up_and_found_again():
+    tracker, back = locked(), walker(30) + (110, -40, 0, 0)
+    walk(tracker, range(1, 31))
+    for frame in range(31, 51):
+        share = min((frame - 30) / 10, 1)
+        image = cv2.addWeighted(picture((walker(30), RED)), 1 - share, picture((walker(30), (60, 200, 60))), share, 0)
+        tracker.update(image, time=frame / RATE)
+    assert tracker.state != "tracking"
+    states, tracks = walk(tracker, range(51, 66), lambda frame: [(walker(30), (60, 200, 60)), (back, RED)])
+    assert states[-1] == "tracking" and iou(tracks.boxes[0], back) > 0.6
+
+
+def test_a_twin_is_not_taken_for_a_target_that_has_left_the_image():
+    def scene(frame):
+        return [(walker(0) - (6 * min(frame, 50 - frame), 0, 0, 0), RED), (np.array([130.0, 220, 26, 60]), RED)]
+
+    tracker = locked()
+    walk(tracker, range(1, 21), scene)
+    assert "tracking" not in walk(tracker, range(21, 30), scene)[0]
+    states, tracks = walk(tracker, range(30, 46), scene)
+    assert states[-1] == "tracking" and iou(tracks.boxes[0], scene(45)[0][0]) > 0.5
+
+
+def test_a_model_without_scouts_as_0_2_wrote_it_still_finds_its_target(tmp_path):
+    shutil.copytree(folder_of("tiny"), tmp_path, dirs_exist_ok=True)
+    stored = json.loads((tmp_path / "model.json").read_text())
+    stored["architecture"]["scouts"] = 0
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    back = walker(0) + (200, 0, 0, 0)
+    states, tracks = walk(locked(target_model=str(tmp_path)), range(1, 45), lambda frame: [(back, RED)])
+    assert states[-1] == "tracking" and iou(tracks.boxes[0], back) > 0.6
+
+
 def test_a_point_gives_the_box_of_the_object_under_it():
     assert iou(AnchorFormerTracker().box_at(picture((walker(0), RED)), (104, 155)), walker(0)) > 0.6
 
@@ -164,10 +214,10 @@ def test_any_box_and_any_frames_give_finite_tracks(box, frames):
         assert all(np.isfinite(part).all() for part in vars(tracks).values() if part is not None)
 
 
-@pytest.mark.parametrize("unit", [9.0, 40.0, 150.0])
-def test_a_window_puts_pixels_where_its_coordinates_say(unit):
-    image, window = np.zeros((800, 800), np.uint8), Window(401 + 397.5j, unit)
+@pytest.mark.parametrize("unit, roll", [(9.0, 1), (40.0, 1), (150.0, 1), (20.0, 0.8 + 0.6j)])
+def test_a_window_puts_pixels_where_its_coordinates_say(unit, roll):
+    image, window = np.zeros((800, 800), np.uint8), Window(401 + 397.5j, unit, roll)
     image[400:408, 404:412] = 255
     weights = window.cut(image, 128, 4.0)[..., 0].astype(float)
     centre = [(weights.sum(axis) @ (np.arange(128) + 0.5) / weights.sum() - 64) / 32 for axis in (0, 1)]
-    assert window.outside(*centre, 0, 0)[:2] == pytest.approx((408, 404), abs=0.5)
+    assert window.outside(*centre, 0, 0)[0] == pytest.approx(408 + 404j, abs=0.6)

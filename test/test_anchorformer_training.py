@@ -175,7 +175,7 @@ def test_matches_stay_within_the_gate_and_share_out_each_anchor_at_most_once(see
     architecture = replace(PRESETS["tiny"], sinkhorn_steps=200)
     count, matcher = architecture.anchors, Matcher(architecture)
     tokens, distances = torch.randn(2, 3, count, architecture.token), torch.rand(3, count, count, 1) * 4
-    matches = matcher(*tokens, torch.randn(3, count, count, 8), distances, torch.zeros(1))
+    matches = matcher(*tokens, [(1, torch.randn(3, count, count, 8))], distances, torch.zeros(1))
     assert ((matches > 1e-8).sum(2) <= architecture.neighbours).all()
     assert (matches.sum(2) < 1).all() and (matches.sum(1) < 1.01).all() and matches.sum(2).mean() > 0.3
 

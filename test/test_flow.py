@@ -25,10 +25,14 @@ def turned(image, rotation_vector):
     return turn_image(image, CAMERA, rotation.T), Turn(CAMERA, rotation, 0, 1)
 
 
-def follow(earlier, later, boxes=NO_BOXES, guess=None):
-    flow = Flow()
-    assert flow.update(earlier, boxes) is None
-    return flow.update(later, boxes, guess)
+@pytest.fixture(scope="module", params=["thorough", "hasty"])
+def follow(request):
+    def matches(earlier, later, boxes=NO_BOXES, guess=None):
+        flow = Flow(hasty=request.param == "hasty")
+        assert flow.update(earlier, boxes) is None
+        return flow.update(later, boxes, guess)
+
+    return matches
 
 
 def misses(matches, turn):
@@ -45,7 +49,7 @@ def with_bars(image):
 
 @pytest.mark.parametrize("vector", [(0, 0, 0), (0.002, 0.003, 0), (0.03, -0.04, 0.02), (0, 0.22, 0), (0, 0, 0.15)])
 @pytest.mark.parametrize("guess", ["none", "right", "backward", "nan"])
-def test_follows_small_and_large_turns_whatever_the_guess(ground, vector, guess):
+def test_follows_small_and_large_turns_whatever_the_guess(follow, ground, vector, guess):
     later, turn = turned(ground, vector)
     guesses = {"right": turn, "backward": lambda p: 2 * p - turn(p), "nan": lambda p: p * np.nan}
     errors = misses(follow(ground, later, guess=guesses.get(guess)), turn)
@@ -64,26 +68,26 @@ def test_answers_in_full_size_pixels(ground, size):
     np.testing.assert_allclose(np.median(after - before, axis=0), (shift, 0), atol=0.1 * flow.pixel)
 
 
-def test_an_overlay_does_not_outvote_a_faint_scene(ground):
+def test_an_overlay_does_not_outvote_a_faint_scene(follow, ground):
     faint = ground // 3 + 80
     later, turn = turned(faint, (0.02, 0.03, 0))
     assert np.percentile(misses(follow(with_bars(faint), with_bars(later)), turn), 80) < 2
 
 
-def test_an_overlay_alone_is_not_a_still_scene(ground):
+def test_an_overlay_alone_is_not_a_still_scene(follow, ground):
     blank = with_bars(np.full_like(ground, 120))
     assert follow(blank, blank) is None
     assert follow(with_bars(ground), with_bars(ground[::-1, ::-1])) is None
 
 
-def test_a_moving_object_does_not_outvote_a_still_scene(ground):
+def test_a_moving_object_does_not_outvote_a_still_scene(follow, ground):
     earlier, later = ground.copy(), ground.copy()
     earlier[150:400, 300:640] = later[150:400, 315:655] = ground[::-1][100:350, 100:440]
     before, after = follow(earlier, later)
     assert np.percentile(np.abs(after - before), 90) < 0.5
 
 
-def test_objects_are_masked_off(ground):
+def test_objects_are_masked_off(follow, ground):
     boxes = np.array([[200, 100, 500, 300], [np.nan, 0, 5, 5], [-1e12, -1e12, 10, 10]])
     for points in follow(ground, turned(ground, (0.01, 0.01, 0))[0], boxes):
         assert not ((points > (200, 100)) & (points < (700, 400))).all(axis=1).any()
@@ -99,14 +103,23 @@ def test_gives_nothing_across_a_blank_frame_a_cut_a_new_size_or_a_reset(ground):
     assert flow.update(ground, NO_BOXES) is None
 
 
-def test_the_same_images_give_the_same_points(ground):
+def test_the_same_images_give_the_same_points(follow, ground):
     later = turned(ground, (0.05, 0.1, 0.05))[0]
     np.testing.assert_array_equal(follow(ground, later), follow(ground, later))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(0, 300), st.integers(0, 3000), st.sampled_from([(), (1,), (2,), (3,), (4,)]), st.integers(0, 9))
-def test_any_image_gives_finite_points_or_none(height, width, channels, shift):
+def test_any_image_gives_finite_points_or_none(follow, height, width, channels, shift):
     image = np.random.default_rng(0).integers(0, 256, (height, width, *channels), dtype=np.uint8)
     matches = follow(image, np.roll(image, shift, axis=1)[:, ::1])
     assert matches is None or np.isfinite(matches).all()
+
+
+def test_a_hasty_flow_goes_from_its_grid_to_corners_and_back(ground):
+    large, flow = cv2.resize(ground, (1920, 1080)), Flow(176 * 99, 45, hasty=True)
+    flow.update(large, NO_BOXES)
+    for place, step, by_grid in ((20, 20, True), (520, 500, False), (540, 20, True)):
+        before, after = flow.update(np.roll(large, place, axis=1), NO_BOXES)
+        assert (flow._corners is None) == by_grid
+        np.testing.assert_allclose(np.median(after - before, axis=0), (step, 0), atol=3)

@@ -250,10 +250,10 @@ def test_a_target_that_has_gone_is_lost_and_found_again():
     gone = list(pipeline.run(map(without_the_car, range(10, 40))))
     assert gone[2].target.state == "predicted" and not gone[2].tracks.seen[0]
     assert gone[-1].target.state == "lost" and not len(gone[-1].tracks) and gone[-1].target.box is not None
-    back = {index: fly(pipeline, [index])[-1] for index in range(40, 65)}
-    assert all(one.target.id == 1 and iou(one.target.box, boxes(index)[CAR]) > 0.5 for index, one in back.items())
-    # A dip in the score makes a frame `predicted`, though its box is right.
-    assert sum(on_the_car(one, index) for index, one in back.items()) >= 0.7 * len(back)
+    back = fly(pipeline, range(40, 65))
+    assert all(
+        one.target.id == 1 and on_the_car(one, index) for index, one in zip(range(45, 65), back[5:], strict=True)
+    )
 
 
 def test_a_lost_target_is_taken_back_from_the_track_that_kept_its_id(monkeypatch):

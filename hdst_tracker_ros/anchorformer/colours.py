@@ -1,6 +1,8 @@
-"""The target's colours, as a check on the networks before a missing target is taken back."""
+"""Colour histograms, which outlast a change of viewpoint and are cheap enough to seek over a whole image."""
 
 from __future__ import annotations
+
+import math
 
 import cv2
 import numpy as np
@@ -8,34 +10,54 @@ import numpy as np
 from hdst_tracker_ros.anchorformer.target import Sighting
 from hdst_tracker_ros.anchorformer.window import sample
 
-MEMORY, PERIOD = 3.0, 0.2
-"""Seconds over which the colours are averaged, and between two samples of them."""
 CORE, SAMPLES, LEVELS = 0.6, 16, 8
 """The share of each side of the box that is read, at this many points, and the bins of each channel."""
+MOST_PIXELS = 30_000
+"""That are read in seeking colours."""
 _SPREAD = np.exp(-0.5 * ((np.arange(LEVELS)[:, None] - np.arange(LEVELS)) / 0.7) ** 2).astype(np.float32)
 
 
-class Colours:
-    def __init__(self, image: np.ndarray, target: Sighting) -> None:
-        self._known, self._waited = np.stack([_histogram(image, target)] * 2), 0.0
-
-    def learn(self, image: np.ndarray, target: Sighting, dt: float) -> None:
-        self._waited += dt
-        if self._waited >= PERIOD:
-            self._known[1] += (_histogram(image, target) - self._known[1]) * (self._waited / (self._waited + MEMORY))
-            self._waited = 0.0
-
-    def likeness(self, image: np.ndarray, sighting: Sighting) -> float:
-        """The Bhattacharyya coefficient with the first colours or the recent ones, whichever is higher."""
-        return float(np.sqrt(self._known * _histogram(image, sighting)).sum(axis=1).max())
-
-
-def _histogram(image: np.ndarray, sighting: Sighting) -> np.ndarray:
-    """Of BGR, smoothed so that a small change of light does not move a colour out of its bin."""
+def colours_of(image: np.ndarray, sighting: Sighting) -> np.ndarray:
     across, down = CORE * sighting.width * sighting.roll, CORE * sighting.height * sighting.roll * 1j
-    pixels = sample(image, sighting.centre, across, down, SAMPLES, cv2.BORDER_REPLICATE)
-    channels = [0, 1, 2] if pixels.ndim == 3 else [0, 0, 0]
-    counts = cv2.calcHist([pixels], channels, None, [LEVELS] * 3, [0, 256] * 3)
+    return _histogram(_bins(sample(image, sighting.centre, across, down, SAMPLES, cv2.BORDER_REPLICATE)))
+
+
+def likeness(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The Bhattacharyya coefficient."""
+    return float(np.sqrt(ours * theirs).sum())
+
+
+def places_with(colours: np.ndarray, image: np.ndarray, near: Sighting, reach: float) -> list[complex]:
+    """Spots of its size, within `reach` pixels of it, that have more of the colours than their surroundings do.
+
+    The strongest and nearest come first.
+    """
+    x, y, sides = near.centre.real, near.centre.imag, (near.width, near.height)
+    left, top = int(max(x - reach, 0)), int(max(y - reach, 0))
+    part = image[top : int(y + reach) + 1, left : int(x + reach) + 1]
+    step = max(min(sides) / 5, math.sqrt(part.shape[0] * part.shape[1] / MOST_PIXELS), 1)
+    if min(part.shape[:2]) < 2 * step:
+        return []
+    bins = _bins(cv2.resize(part, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST))
+    chances = (colours / (colours + 2 * _histogram(bins) + 1e-4))[bins]
+    inner, outer = ([2 * int(share * side / step) + least for side in sides] for share, least in ((0.35, 1), (1, 3)))
+    heat = cv2.blur(chances, inner) - 0.7 * cv2.blur(chances, outer)
+    highest = cv2.dilate(heat, np.ones((inner[1] + 4, inner[0] + 4), np.uint8))
+    rows, columns = np.nonzero((heat >= highest) & (heat > 0.3 * heat.max() + 1e-6))
+    places = complex(left, top) + (columns + 1j * rows) * step
+    worth = 3 * np.log(heat[rows, columns]) - 2 * (np.abs(places - near.centre) / reach) ** 2
+    return places[np.argsort(-worth, kind="stable")[:30]].tolist()
+
+
+def _bins(pixels: np.ndarray) -> np.ndarray:
+    levels = np.atleast_3d(pixels // (256 // LEVELS)).astype(np.uint16)
+    blue, green, red = (levels[..., channel % levels.shape[2]] for channel in range(3))
+    return (blue * LEVELS + green) * LEVELS + red
+
+
+def _histogram(bins: np.ndarray) -> np.ndarray:
+    """Smoothed, so that a small change of light does not move a colour out of its bin."""
+    counts = np.bincount(bins.ravel(), minlength=LEVELS**3).reshape([LEVELS] * 3).astype(np.float32)
     for _ in range(3):
         counts = (counts @ _SPREAD).transpose(2, 0, 1)
     return counts.ravel() / counts.sum()

@@ -29,6 +29,8 @@ class Carried(NamedTuple):
     spread: float
     """The standard deviation of the place, in pixels."""
     by_gyro: bool
+    roll: complex = 1
+    """The direction of the scene's horizontal in this image."""
 
     @property
     def shift(self) -> complex:
@@ -45,7 +47,7 @@ class Ego:
     def __init__(self, use_flow: bool = True) -> None:
         self.measured: tuple[np.ndarray, np.ndarray] | None = None
         """(n, 2) pixels of the background before and after the last frame's motion."""
-        self._flow = Flow(FLOW_AREA, FLOW_POINTS) if use_flow else None
+        self._flow = Flow(FLOW_AREA, FLOW_POINTS, hasty=True) if use_flow else None
         self._trust, self._drift = Trust(), 0j
         self._said: complex | None = None
         self._last, self._half = (0j, 0j), 1.0
@@ -58,14 +60,14 @@ class Ego:
         self.measured, self._drift = None, 0j
         if self._flow is not None:
             self._flow.reset()
-            self._flow.update(image, box)
+            self._flow.update(image, box[None])
 
     def carry(self, image: np.ndarray, box: np.ndarray, dt: float, turn: Warp | None) -> Carried:
         """Where the scene at the centre of the last image's `box` is in this one."""
         x, y, w, h = box.tolist()
         centre, width = complex(x + w / 2, y + h / 2), max(image.shape[:2])
         by_gyro, self._half, self._said = turn is not None and self._trust.holds, width / 2, None
-        self.measured = self._flow.update(image, box, turn if by_gyro else None) if self._flow else None
+        self.measured = self._flow.update(image, box[None], turn if by_gyro else None) if self._flow else None
         before, after = map(as_complex, self.measured) if self.measured else (np.empty(0, complex),) * 2
         place, step, expected = centre, 1 + 0j, before
         if turn is not None:

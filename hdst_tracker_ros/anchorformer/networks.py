@@ -10,14 +10,13 @@ import numpy as np
 
 from hdst_tracker_ros.anchorformer.architecture import MOTION, Architecture
 from hdst_tracker_ros.anchorformer.ego import Carried
-from hdst_tracker_ros.anchorformer.memory import first_state
-from hdst_tracker_ros.anchorformer.search import LONGEST_UNSEEN
+from hdst_tracker_ros.anchorformer.memory import SHARE, first_state
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.anchorformer.window import Window
 from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.inference.network import Network
 
-SHORTEST_STEP, LONGEST_STEP = 1 / 120, 0.6
+SHORTEST_STEP, LONGEST_STEP, LONGEST_UNSEEN = 1 / 120, 0.6, 2.0
 FARTHEST = 60.0
 """Seconds and units. The temporal network is told of nothing beyond what it was trained on."""
 _NO_HINT, _POINTING = np.zeros((1, 6), np.float32), np.array([[0, 0, 0, 0, 0, 1]], np.float32)
@@ -32,14 +31,27 @@ class Anchors(NamedTuple):
     looks: np.ndarray
     patches: np.ndarray
 
-    @property
-    def best_odds(self) -> float:
-        return float(self.cues[0, :, 0].max())
+
+class Anchor(NamedTuple):
+    among: Anchors
+    row: int
+
+    @classmethod
+    def best_of(cls, anchors: Anchors) -> Anchor:
+        return cls(anchors, int(anchors.cues[0, :, 0].argmax()))
 
     @property
-    def best(self) -> tuple[complex, float, float]:
-        """The centre and size of the anchor that scores most, in pixels."""
-        return self.window.outside(*self.boxes[0, self.cues[0, :, 0].argmax()].tolist())
+    def look(self) -> np.ndarray:
+        return self.among.looks[0, self.row]
+
+    @property
+    def patch(self) -> np.ndarray:
+        return self.among.patches[0, self.row]
+
+    @property
+    def sighting(self) -> Sighting:
+        window = self.among.window
+        return Sighting.at(*window.outside(*self.among.boxes[0, self.row].tolist()), window.roll)
 
 
 class Networks:
@@ -52,23 +64,27 @@ class Networks:
         self._state: dict[str, np.ndarray] = {}
         self._window = Window(0j, 1)
 
-    def remember(self, image: np.ndarray, target: Sighting) -> None:
-        """Forget everything, and take the target's box as the first template."""
-        self._window = window = target.window
-        box = window.inside(window.centre, target.width, target.height)
-        anchors = self._propose(image, window, self._blank, np.array([[*box, 1, 0]], np.float32))
-        self._templates = anchors.patches[:, [0, 0]]
-        self._state = first_state(self.architecture, np.array([box]), anchors.looks[:, 0], anchors.patches[:, 0])
+    def describe(self, image: np.ndarray, target: Sighting) -> Anchor:
+        """The anchor that has just the target's box."""
+        box = target.window.inside(target.centre, target.width, target.height)
+        return Anchor(self._propose(image, target.window, self._blank, np.array([[*box, 1, 0]], np.float32)), 0)
 
-    def look(self, image: np.ndarray, window: Window) -> Anchors:
-        return self._propose(image, window, self._templates, _NO_HINT)
+    def remember(self, first: Anchor, latest: Anchor) -> None:
+        """Forget all but these two."""
+        self._window, self._templates = latest.among.window, np.stack([first.patch, latest.patch])[None]
+        looks = np.stack([first.look, latest.look])[None]
+        self._state = first_state(self.architecture, latest.among.boxes[:, latest.row], looks, self._templates)
+
+    def look(self, image: np.ndarray, window: Window, templates: np.ndarray | None = None) -> Anchors:
+        """For the remembered templates, or for others."""
+        return self._propose(image, window, self._templates if templates is None else templates, _NO_HINT)
 
     def outline(self, image: np.ndarray, window: Window) -> Anchors:
         """Anchors on whatever object is at the window's centre."""
         return self._propose(image, window, self._blank, _POINTING)
 
-    def judge(self, anchors: Anchors, prior: Target, carried: Carried, dt: float) -> Sighting:
-        """Run the temporal modules, once a frame."""
+    def judge(self, anchors: Anchors, prior: Target, carried: Carried, dt: float) -> tuple[Sighting, Anchor]:
+        """Run the temporal modules, once a frame. Gives the consensus, and the anchor with most say in it."""
         window, last, belief = anchors.window, self._window, prior.belief
         unit, axis = window.unit, window.axis
         turn = carried.turn * last.axis / axis
@@ -91,7 +107,8 @@ class Networks:
         *box, across, down, sx, sy, sw, sh, confidence = answer[0].tolist()
         centre, w, h = window.outside(*box)
         sigmas, confidence = (sx * unit, sy * unit, sw * w, sh * h), confidence * math.isfinite(abs(centre) + w + h)
-        return Sighting(centre, w, h, complex(across, down) * axis, sigmas, confidence, window.roll)
+        leader = Anchor(anchors, int(self._state["last"][0, :, SHARE].argmax()))
+        return Sighting(centre, w, h, complex(across, down) * axis, sigmas, confidence, window.roll), leader
 
     def _propose(self, image: np.ndarray, window: Window, templates: np.ndarray, hint: np.ndarray) -> Anchors:
         pixels = window.cut(image, self.architecture.window, self.architecture.span)[None]

@@ -13,13 +13,13 @@ from hdst_tracker_ros.anchorformer.ego import Carried
 from hdst_tracker_ros.anchorformer.window import Window
 
 SMALLEST_SIDE = 2.0
+SURE = 0.6
+"""The confidence from which a sighting is remembered, and ends a search."""
 SWERVE = 1.0
 """Sizes a second by which an unseen target's place grows uncertain."""
 
 
 class Sighting(NamedTuple):
-    """The consensus of one window."""
-
     centre: complex
     width: float
     height: float
@@ -28,6 +28,16 @@ class Sighting(NamedTuple):
     confidence: float
     roll: complex = 1
     """The direction that the width is measured in."""
+
+    @classmethod
+    def at(cls, centre: complex, width: float, height: float, roll: complex = 1) -> Sighting:
+        """Of a target that stands still."""
+        return cls(centre, width, height, 0j, (0.05 * width, 0.05 * height) * 2, 1.0, roll)
+
+    @classmethod
+    def of(cls, box: np.ndarray) -> Sighting:
+        x, y, w, h = box.tolist()
+        return cls.at(complex(x + w / 2, y + h / 2), w, h)
 
     @property
     def box(self) -> np.ndarray:
@@ -40,6 +50,12 @@ class Sighting(NamedTuple):
     def window(self) -> Window:
         return Window.around(self.centre, self.width, self.height, self.roll)
 
+    def after(self, carried: Carried, dt: float) -> Sighting:
+        """In the next image: with the camera's motion, and on at a constant velocity."""
+        velocity = self.velocity * carried.turn
+        centre = carried(self.centre) + velocity * min(dt, COASTING)
+        return Sighting(centre, self.width, self.height, velocity, self.sigmas, self.confidence, carried.roll)
+
 
 @dataclass
 class Target:
@@ -47,25 +63,15 @@ class Target:
     unseen: float = 0.0
     """Seconds since the box last went with an anchor."""
 
-    @classmethod
-    def at(cls, box: np.ndarray) -> Target:
-        x, y, w, h = box.tolist()
-        return cls(Sighting(complex(x + w / 2, y + h / 2), w, h, 0j, (0.05 * w, 0.05 * h) * 2, 1.0))
-
     def is_within(self, size: tuple[int, int]) -> bool:
         return 0 <= self.belief.centre.real < size[0] and 0 <= self.belief.centre.imag < size[1]
 
-    def advance(self, carried: Carried, roll: complex, dt: float, size: tuple[int, int]) -> None:
-        """Become the prior: go with the camera's motion, and on at a constant velocity."""
-        belief, reach = self.belief, 2.0 * max(size)
-        velocity, zoom = (
-            belief.velocity * carried.turn,
-            min(max(abs(carried.turn), 0.7), 1.4) if carried.by_gyro else 1.0,
-        )
-        centre = carried.place + velocity * min(dt, COASTING)
-        centre = complex(min(max(centre.real, -reach), size[0] + reach), min(max(centre.imag, -reach), size[1] + reach))
+    def advance(self, carried: Carried, dt: float, size: tuple[int, int]) -> None:
+        """Become the prior."""
+        belief, reach = self.belief.after(carried, dt), 2.0 * max(size)
+        zoom = min(max(abs(carried.turn), 0.7), 1.4) if carried.by_gyro else 1.0
         width, height = (min(max(side * zoom, SMALLEST_SIDE), reach) for side in belief[1:3])
-        self.belief = belief._replace(centre=centre, width=width, height=height, velocity=velocity, roll=roll)
+        self.belief = Sighting(belief.window.in_view(size, -reach).centre, width, height, *belief[3:])
 
     def follow(self, sighting: Sighting) -> None:
         self.belief, self.unseen = sighting, 0.0

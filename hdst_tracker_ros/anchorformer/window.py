@@ -40,6 +40,14 @@ class Window(NamedTuple):
     def outside(self, x: float, y: float, w: float, h: float) -> tuple[complex, float, float]:
         return self.centre + complex(x, y) * self.axis, math.exp(w) * self.unit, math.exp(h) * self.unit
 
+    def in_view(self, size: tuple[int, int], margin: float = 0.0) -> Window:
+        """The nearest window whose centre is `margin` pixels inside the image."""
+        x, y = (
+            min(max(centre, min(margin, side / 2)), max(side - margin, side / 2))
+            for centre, side in zip((self.centre.real, self.centre.imag), size, strict=True)
+        )
+        return Window(complex(x, y), self.unit, self.roll)
+
     def cut(self, image: np.ndarray, pixels: int, span: float) -> np.ndarray:
         """(pixels, pixels, 3) BGR, grey outside the image. A large window gets four samples for each pixel."""
         fine = 2 * pixels if self.unit * span > 2.2 * pixels else pixels

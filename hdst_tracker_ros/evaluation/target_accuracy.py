@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hdst_tracker_ros.anchorformer.architecture import Architecture, folder_of
-from hdst_tracker_ros.anchorformer.ego import Carried
-from hdst_tracker_ros.anchorformer.networks import Anchors, Networks
-from hdst_tracker_ros.anchorformer.target import Sighting, Target
+from hdst_tracker_ros.anchorformer.ego import Ego
+from hdst_tracker_ros.anchorformer.networks import Anchor, Networks
+from hdst_tracker_ros.anchorformer.target import Sighting
 from hdst_tracker_ros.boxes import iou
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.evaluation.sot import score_target
 from hdst_tracker_ros.events import ImageEvent, SelectionEvent
+from hdst_tracker_ros.frames import size_of
 from hdst_tracker_ros.io.target_sequence import TargetSequence
 from hdst_tracker_ros.pipeline import Pipeline
 from hdst_tracker_ros.simulation.attitude import recorded_attitude
@@ -40,12 +41,19 @@ class Run(NamedTuple):
     frame_rate: float
 
 
-class _BestAnchor(Networks):
+def _best_anchor(sequence: TargetSequence, config: Config) -> Run:
     """No temporal module: the first template, and the anchor that scores most. Its size is eased in, as is usual."""
-
-    def judge(self, anchors: Anchors, prior: Target, carried: Carried, dt: float) -> Sighting:
-        (centre, w, h), last = anchors.best, prior.belief
-        return last._replace(centre=centre, width=(w * last.width) ** 0.5, height=(h * last.height) ** 0.5)
+    assert sequence.truth is not None
+    networks, ego = Networks(folder_of(config.anchorformer.target_model), config.inference), Ego()
+    images, boxes, held = sequence.images(), [sequence.truth[0]], Sighting.of(sequence.truth[0])
+    ego.start(image := next(images), held.box)
+    networks.remember(first := networks.describe(image, held), first)
+    for image in images:
+        prior = held.after(ego.carry(image, held.box, 1 / sequence.frame_rate, None), 0)
+        found = Anchor.best_of(networks.look(image, prior.window.in_view(size_of(image)))).sighting
+        held = Sighting.at(found.centre, (found.width * held.width) ** 0.5, (found.height * held.height) ** 0.5)
+        boxes.append(held.box)
+    return Run(sequence.truth, np.array(boxes), np.ones(len(boxes), bool), sequence.frame_rate)
 
 
 def score_states(runs: list[Run]) -> dict[str, float]:
@@ -72,7 +80,7 @@ def report(
     no_flow, neither = (
         replace(one, anchorformer=replace(one.anchorformer, target_use_flow=False)) for one in (config, no_imu)
     )
-    plain = {"plain": no_imu, BEST_ANCHOR: no_imu}
+    plain = {"plain": no_imu}
     shaken = {"IMU and flow": config, "flow alone": no_imu, "IMU alone": no_flow, "no ego-motion": neither}
     with TemporaryDirectory() as scratch:
         if ablate:
@@ -83,6 +91,7 @@ def report(
             attitude = recorded_attitude(path, sequence.length / sequence.frame_rate) if path else None
             for name, run in _fly(shake_target(sequence, attitude, seed), shaken if path else plain).items():
                 runs[name].append(run)
+    runs[BEST_ANCHOR] = [_best_anchor(sequence, config) for sequence in sequences]
     for name, some in runs.items():
         yield name, score_target(run[:2] for run in some) | score_states(some)
     if attitudes:
@@ -103,9 +112,6 @@ def _fly(flight: Flight, cases: dict[str, Config]) -> dict[str, Run]:
     truth[flight.truth[:, 0].astype(int) - 1] = flight.truth[:, 2:6]
     runs = {name: Run(truth, np.zeros_like(truth), np.zeros(len(truth), bool), flight.frame_rate) for name in cases}
     pipelines = {name: Pipeline(config, say=lambda problem: None) for name, config in cases.items()}
-    if BEST_ANCHOR in cases and (single := pipelines[BEST_ANCHOR].single):
-        config = cases[BEST_ANCHOR]
-        single.tracker._networks = _BestAnchor(folder_of(config.anchorformer.target_model), config.inference)
     for event in flight.events():
         for name, pipeline in pipelines.items():
             results = pipeline.push(event)

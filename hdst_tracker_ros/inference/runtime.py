@@ -30,11 +30,13 @@ def open_session(model: Path | bytes, provider: str = CPU, folded: Path | None =
     # By default cuDNN times every algorithm for each new shape.
     settings = {"cudnn_conv_algo_search": "HEURISTIC"} if provider == CUDA else {}
     source = model if isinstance(model, bytes) else str(model)
-    session = onnxruntime.InferenceSession(source, options, [provider], [settings])
+    # That fusion makes three operations of two, and these networks cost by the operation.
+    start = partial(onnxruntime.InferenceSession, source, options, [provider], [settings])
+    session = start(disabled_optimizers=["MatMulAddFusion"])
     if not all(isinstance(axis, int) for tensor in session.get_inputs() for axis in tensor.shape):
         options.enable_mem_pattern = False  # It plans for each new shape, and nearly every frame has one.
         options.enable_cpu_mem_arena = True
-        session = onnxruntime.InferenceSession(source, options, [provider], [settings])
+        session = start()
     if provider not in session.get_providers():  # ONNX Runtime has moved to the CPU by itself.
         raise InputError(f"ONNX Runtime could not start its {provider}; it needs a GPU, and its own CUDA and cuDNN")
     session.disable_fallback()

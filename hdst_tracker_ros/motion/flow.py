@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 import cv2
@@ -22,6 +23,9 @@ TOLERANCE = 1 / 160
 _PADDING = np.array([[-0.5], [1.5]])
 CONVINCING, ACCEPTABLE = 0.55, 0.25
 """The shares of the points in view that must agree to end the search, and to give an answer at all."""
+_GRID = np.linspace(0.1, 0.9, 7), np.linspace(0.17, 0.83, 5)
+ENOUGH, PLAIN = 12, 0.5
+"""How many of a grid's points must agree, and their share of those that have texture."""
 
 
 class Flow:
@@ -29,11 +33,12 @@ class Flow:
 
     `area` is the small image's size in pixels and `points` about the most that are followed; raising either costs
     time. `careful` matches every frame a second time, with its motion warped out, which is slower and more exact.
+    `hasty` first tries a fixed grid of points, which is enough in most frames and takes a third of the time.
     `pixel` is the full-size pixels for each pixel of the small image.
     """
 
-    def __init__(self, area: int = 320 * 180, points: int = 100, careful: bool = False) -> None:
-        self._area, self._careful = area, careful
+    def __init__(self, area: int = 320 * 180, points: int = 100, careful: bool = False, hasty: bool = False) -> None:
+        self._area, self._careful, self._hasty = area, careful, hasty
         self._cell = 2 * min(max(round(np.sqrt(area / points) / 2), 2), 16)
         self.pixel = 1.0
         self.reset()
@@ -42,7 +47,8 @@ class Flow:
         self._shape: tuple[int, ...] = ()
         self._scale = np.ones(2)
         self._grey = np.empty((0, 0), np.uint8)
-        self._corners = np.empty((0, 2), np.float32)
+        self._boxes = self._grid = np.empty((0, 4))
+        self._corners: np.ndarray | None = None
         self._overlay: np.ndarray = np.empty((0, 0))
 
     def update(
@@ -57,14 +63,20 @@ class Flow:
         if not usable or min(image.shape[:2]) < 32:
             self.reset()
             return None
-        earlier, corners, self._grey = self._grey, self._corners, self._shrink(image)
+        earlier, self._grey, earlier_boxes, self._boxes = self._grey, self._shrink(image), self._boxes, boxes
         if image.shape[:2] != self._shape:
-            self._shape, corners = image.shape[:2], corners[:0]
+            self._shape, self._corners = image.shape[:2], np.empty((0, 2), np.float32)
             self._scale = np.divide(self._shape, self._grey.shape)[::-1]
             self._overlay = np.zeros(np.floor_divide(self._grey.shape, self._cell))
             self.pixel = float(self._scale.mean())
-        free = self._background(boxes)
-        self._corners = self._find_corners(free)
+            self._grid = np.stack(np.meshgrid(*map(np.multiply, _GRID, self._grey.shape[::-1])), -1).reshape(-1, 2)
+        elif self._hasty and (pairs := self._on_grid(earlier, earlier_boxes, guess)):
+            self._corners = None
+            return pairs
+        corners, free = self._corners, self._background(boxes)
+        if corners is None:
+            corners = self._find_corners(earlier, self._background(earlier_boxes))
+        self._corners = self._find_corners(self._grey, free)
         if min(len(corners), len(self._corners)) < FEWEST_POINTS:
             return None
 
@@ -82,6 +94,35 @@ class Flow:
         self._remember_overlay(corners[best.stuck])
         return self._to_full(corners[best.kept]), self._to_full(best.after[best.kept])
 
+    def _on_grid(
+        self, earlier: np.ndarray, boxes: np.ndarray, guess: Warp | None
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The answer from fixed points, if most of them agree."""
+        before = self._to_full(self._grid)
+        for x, y, w, h in boxes.tolist():
+            before = before[
+                (np.abs(before - (x + w / 2, y + h / 2)) > (w / 2 + 2 * self.pixel, h / 2 + 2 * self.pixel)).any(axis=1)
+            ]
+        origin = self._to_small(before)
+        start = origin.copy() if guess is None else self._to_small(guess(before))
+        if len(origin) < FEWEST_POINTS or not np.abs(start).max() < 1e6:
+            return None
+        flags = cv2.OPTFLOW_USE_INITIAL_FLOW
+        after, status, _ = cv2.calcOpticalFlowPyrLK(
+            earlier, self._grey, origin, start, None, None, WINDOW, 2, STOP, flags, WEAKEST_CORNER
+        )
+        found = np.flatnonzero(status)
+        if len(found) < ENOUGH:
+            return None
+        tolerance = TOLERANCE * math.sqrt(earlier.size)
+        homography, mask = cv2.findHomography(origin[found], after[found], cv2.RHO, tolerance, maxIters=50)
+        if homography is None or len(kept := found[mask.ravel() > 0]) < max(PLAIN * len(found), ENOUGH):
+            return None
+        return before[kept], self._to_full(after[kept])
+
+    def _to_small(self, full: np.ndarray) -> np.ndarray:
+        return ((full + 0.5) / self._scale - 0.5).astype(np.float32)
+
     def _to_full(self, small: np.ndarray) -> np.ndarray:
         return (small + 0.5) * self._scale - 0.5
 
@@ -90,6 +131,9 @@ class Flow:
         height, width = image.shape[:2]
         factor = max(np.sqrt(height * width / self._area), 1)
         size = (max(round(width / factor), 32), max(round(height / factor), 32))
+        if self._hasty and factor > 4 and min(size) > 40:
+            coarse = np.atleast_3d(image)[:: round(factor / 2), :: round(factor / 2)]
+            return cv2.resize(coarse[..., coarse.shape[2] // 2], None, fx=0.5, fy=0.5)
         if factor > 4:
             image = cv2.resize(image, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_NEAREST)
         if image.ndim == 3 and image.shape[2] > 1:
@@ -109,9 +153,9 @@ class Flow:
             free[top:bottom, left:right] = 0
         return free
 
-    def _find_corners(self, free: np.ndarray) -> np.ndarray:
+    def _find_corners(self, grey: np.ndarray, free: np.ndarray) -> np.ndarray:
         """The best corner of each cell of a grid, so that a region's vote goes by its area and not its contrast."""
-        half = cv2.resize(self._grey, free.shape[::-1], interpolation=cv2.INTER_AREA)
+        half = cv2.resize(grey, free.shape[::-1], interpolation=cv2.INTER_AREA)
         strength = cv2.cornerMinEigenVal(half, 3) * free
         (rows, columns), side = self._overlay.shape, self._cell // 2
         top, left = self._margin() // 2

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from hdst_tracker_ros.anchorformer.architecture import GRID, LOOK, Architecture
 from hdst_tracker_ros.training.anchorformer.encoders import ENCODERS
-from hdst_tracker_ros.training.anchorformer.geometry import length, moved
+from hdst_tracker_ros.training.anchorformer.geometry import length, moved, scaled
 
 POINTS = GRID * GRID
 REACH = 0.55
@@ -41,7 +41,7 @@ class Cells(NamedTuple):
 
 
 def _unit(vectors: Tensor) -> Tensor:
-    return vectors / length(vectors)
+    return vectors / (length(vectors) + 1e-4)
 
 
 class _Block(nn.Module):
@@ -64,7 +64,11 @@ class _Block(nn.Module):
     def forward(self, tokens: Tensor, templates: Tensor) -> tuple[Tensor, Tensor]:
         tokens = tokens + _as_tokens(self.local(_as_map(tokens, self._side)))
         normal = self.norm(tokens)
-        queries = (self.query(normal) * HEAD**-0.5).unflatten(2, (self._heads, HEAD)).transpose(1, 2)
+        queries = (
+            functional.linear(normal, self.query.weight * HEAD**-0.5, self.query.bias * HEAD**-0.5)
+            .unflatten(2, (self._heads, HEAD))
+            .transpose(1, 2)
+        )
         keys, values = (
             self.key_value(torch.cat([templates, normal], 1)).unflatten(2, (2 * self._heads, HEAD)).chunk(2, 2)
         )
@@ -95,9 +99,9 @@ class Backbone(nn.Module):
         channels, width, span = architecture.channels, architecture.width, architecture.span
         self.architecture, self.side = architecture, architecture.window // 16
         self.encoder = ENCODERS[architecture.encoder]()
-        first, second, third = self.encoder.widths
+        first, second, *third = self.encoder.widths
         self.from_second, self.from_first = nn.Conv2d(second, width, 1), nn.Conv2d(first, channels, 1)
-        self.from_third = nn.Conv2d(third, width, 1)
+        self.from_third = nn.Conv2d(third[0], width, 1) if third else None
         self.to_fine = nn.Conv2d(width, channels, 1)
         self.smooth = nn.Sequential(
             nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False),
@@ -165,8 +169,10 @@ class Backbone(nn.Module):
     def encode(self, window: Tensor) -> tuple[Tensor, Tensor]:
         """Tokens at stride 16, and unit features at stride 8."""
         images = (window.float() * (1 / 57.6) - 2).permute(0, 3, 1, 2)
-        first, second, third = self.encoder(images)
-        coarse = self.from_second(second) + functional.interpolate(self.from_third(third), scale_factor=2.0)
+        first, second, *third = self.encoder(images)
+        coarse = self.from_second(second)
+        if self.from_third is not None:
+            coarse = coarse + functional.interpolate(self.from_third(*third), scale_factor=2.0)
         coarse = self.coarse_norm(coarse)
         fine = self.smooth(self.from_first(first) + functional.interpolate(self.to_fine(coarse), scale_factor=2.0))
         # ImageNet's features care little for colour, which outlasts any change of viewpoint.
@@ -194,7 +200,8 @@ class Backbone(nn.Module):
         best = ranks.flatten(1).topk(self.architecture.anchors).indices[..., None]
         picks = (best == torch.arange(self.side**2, device=best.device)).float()
         with torch.autocast(best.device.type, enabled=False):
-            return Cells(*(picks @ part.float() for part in cells))
+            chosen = picks @ torch.cat([part.float() for part in cells], -1)
+        return Cells(*chosen.split([int(part.shape[-1]) for part in cells], -1))
 
     def cut(self, fine: Tensor, boxes: Tensor) -> Tensor:
         """The patch of each of (b, m, 4) boxes, by bilinear weights along each axis."""
@@ -209,7 +216,9 @@ class Backbone(nn.Module):
 
     def embed(self, patches: Tensor) -> Tensor:
         """From the mean traits of a patch's middle, top and bottom, so that pose and background matter little."""
-        return _unit(self.embedding((self.regions @ self.traits(4 * patches[:, :, :POINTS]).relu()).flatten(2)).float())
+        return _unit(
+            self.embedding((self.regions @ scaled(self.traits, (4, patches[:, :, :POINTS])).relu()).flatten(2)).float()
+        )
 
     def refine(self, fine: Tensor, templates: Tensor, chosen: Cells) -> Anchors:
         boxes, count = chosen.boxes.detach(), chosen.boxes.shape[1]
@@ -219,9 +228,9 @@ class Backbone(nn.Module):
         agreement = points * (3 * (templates[:, :1, :POINTS] + templates[:, 1:, :POINTS]))
         features = (self.describe(points) + self.compare(likeness) + self.agree(agreement)).relu().flatten(2)
         facts = torch.cat([boxes[..., 2:], aspects - patches[:, :, POINTS, :1]], -1)
-        looks = self.embed(patches)
+        looks, known_looks = self.embed(torch.cat([patches, templates], 1)).split([count, 2], 1)
         hidden = self.judge[0](torch.cat([features, chosen.tokens, facts, facts[..., 2:4].abs()], -1))
-        hidden = self.judge[1:](hidden + self.from_looks(6 * looks @ self.embed(templates).transpose(1, 2) - 4))
+        hidden = self.judge[1:](hidden + self.from_looks(6 * looks @ known_looks.transpose(1, 2) - 4))
         with torch.autocast(boxes.device.type, enabled=False):
             change, odds = self.verdict(hidden.float()).split([4, 2], -1)
         cues = torch.cat([odds, chosen.scores, chosen.attention], -1)

@@ -1,4 +1,4 @@
-"""The ImageNet networks that turn a window into maps at strides 8, 16 and 32."""
+"""The ImageNet networks that turn a window into maps at strides 8, 16 and perhaps 32."""
 
 from __future__ import annotations
 
@@ -54,9 +54,7 @@ class _Bottleneck(nn.Module):
 class MobileNet(Encoder):
     """MobileNetV4-Conv-S."""
 
-    widths = (64, 96, 128)
-    depths = (6, 6)
-    """The blocks that are kept of each later stage."""
+    widths: tuple[int, ...] = (64, 96, 128)
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,8 +63,8 @@ class MobileNet(Encoder):
             nn.Sequential(_Convolution(32, inner, 3, 2), _Convolution(inner, after, 1))
             for inner, after in ((32, 32), (96, 64))
         )
-        for before, depth, (first, *others) in zip(self.widths[:-1], self.depths, _BOTTLENECKS, strict=True):
-            blocks = [_Bottleneck(first[-1], 1, *sizes) for sizes in others[: depth - 1]]
+        for before, (first, *others) in zip(self.widths[:-1], _BOTTLENECKS, strict=False):
+            blocks = [_Bottleneck(first[-1], 1, *sizes) for sizes in others]
             self.blocks.append(nn.Sequential(_Bottleneck(before, 2, *first), *blocks))
 
     def load_imagenet(self) -> None:
@@ -84,9 +82,9 @@ class MobileNet(Encoder):
 
 
 class ShortMobileNet(MobileNet):
-    """Without its last four blocks, which hold half of its weights."""
+    """Without its last stage, which holds most of its weights."""
 
-    depths = (6, 2)
+    widths = (64, 96)
 
 
 ENCODERS: dict[str, type[Encoder]] = {"mobilenet": MobileNet, "short_mobilenet": ShortMobileNet}

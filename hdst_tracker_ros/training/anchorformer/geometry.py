@@ -5,29 +5,39 @@ from __future__ import annotations
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from hdst_tracker_ros.anchorformer.window import LONGEST_SIDE
 
 
-def _corners(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    centre, logs = boxes.split(2, -1)
-    half = logs.exp() / 2
-    return centre - half, centre + half, logs.sum(-1).exp()
-
-
-def _area(sides: Tensor) -> Tensor:
-    return sides[..., 0] * sides[..., 1]
-
-
 def overlap(a: Tensor, b: Tensor, generalised: bool = False) -> Tensor:
     """Intersection over union, or GIoU."""
-    (low_a, high_a, area_a), (low_b, high_b, area_b) = _corners(a), _corners(b)
-    shared = _area((torch.minimum(high_a, high_b) - torch.maximum(low_a, low_b)).relu())
-    union = area_a + area_b - shared
-    if not generalised:
-        return shared / union
-    return shared / union + union / _area(torch.maximum(high_a, high_b) - torch.minimum(low_a, low_b)) - 1
+    return _overlap(_measured(a), _measured(b), generalised)
+
+
+def overlaps_among(boxes: Tensor) -> Tensor:
+    """(b, m, m) IoU of each of (b, m, 4) with each."""
+    measured = _measured(boxes)
+    return _overlap(measured[:, :, None], measured[:, None], False)
+
+
+def _measured(boxes: Tensor) -> Tensor:
+    """The far corner, the near corner negated, and the area."""
+    centre, logs = boxes.split(2, -1)
+    sides = logs.exp()
+    half = sides / 2
+    return torch.cat([half + centre, half - centre, sides.prod(-1, keepdim=True)], -1)
+
+
+def _overlap(a: Tensor, b: Tensor, generalised: bool) -> Tensor:
+    def area(corners: Tensor) -> Tensor:
+        far, near, _ = corners.split(2, -1)
+        return (far + near).relu().prod(-1)
+
+    shared = area(torch.minimum(a, b))
+    union = (a + b)[..., 4] - shared
+    return shared / union + union / area(torch.maximum(a, b)) - 1 if generalised else shared / union
 
 
 def moved(boxes: Tensor, change: Tensor) -> Tensor:
@@ -50,8 +60,7 @@ def seen_outside(boxes: Tensor, windows: Tensor) -> Tensor:
 
 
 def length(vectors: Tensor) -> Tensor:
-    """(..., 1), with a gradient at zero."""
-    return ((vectors * vectors).sum(-1, keepdim=True) + 1e-4).sqrt()
+    return torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
 
 
 def squash(values: Tensor) -> Tensor:
@@ -64,3 +73,15 @@ def window_around(boxes: Tensor) -> Tensor:
     logs = boxes[..., 2:]
     unit = torch.maximum(logs.mean(-1, keepdim=True), logs.amax(-1, keepdim=True) - math.log(LONGEST_SIDE))
     return torch.cat([boxes[..., :2], unit], -1)
+
+
+def scaled(layer: nn.Linear, *parts: tuple[float, Tensor]) -> Tensor:
+    """The layer on the parts side by side, each times its factor.
+
+    The factors go on the weights, where an export works them out once. On a CPU these small networks cost by the
+    number of their operations, and hardly by their size.
+    """
+    factors = [factor for factor, part in parts for _ in range(int(part.shape[-1]))]
+    weight = layer.weight * layer.weight.new_tensor(factors)
+    values = [part for _, part in parts]
+    return functional.linear(torch.cat(values, -1) if len(values) > 1 else values[0], weight, layer.bias)

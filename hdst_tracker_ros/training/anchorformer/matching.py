@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hdst_tracker_ros.anchorformer.architecture import Architecture
+from hdst_tracker_ros.training.anchorformer.geometry import scaled
 
 EDGE_FACTS, EDGE, LAYERS = 8, 16, 2
 TEMPERATURE = 0.2
@@ -15,8 +18,7 @@ BLOCKED = -30.0
 
 def outside_gate(distances: Tensor, neighbours: int) -> Tensor:
     """(b, m, m, 1) log odds that shut out all but each row's nearest."""
-    rows = distances[..., 0]
-    return (BLOCKED * (rows > rows.topk(neighbours, largest=False).values[..., -1:]))[..., None]
+    return BLOCKED * (distances > distances.topk(neighbours, 2, largest=False).values[:, :, -1:])
 
 
 class Matcher(nn.Module):
@@ -31,30 +33,37 @@ class Matcher(nn.Module):
         self.update = nn.ModuleList(nn.Linear(EDGE, 3 * EDGE) for _ in range(LAYERS))
         self.null = nn.Parameter(torch.tensor(-3.0))
 
-    def forward(self, tokens: Tensor, last_tokens: Tensor, edges: Tensor, distances: Tensor, gate: Tensor) -> Tensor:
+    def forward(
+        self, tokens: Tensor, last_tokens: Tensor, edges: list[tuple[float, Tensor]], distances: Tensor, gate: Tensor
+    ) -> Tensor:
         """(b, now, before) shares. What a row lacks of 1 is its null column.
 
-        `edges` are (b, now, before, EDGE_FACTS), `distances` their last axis alone, and `gate` further log odds.
+        `edges` are the parts of (b, now, before, EDGE_FACTS) with their factors, `distances` one such part, and `gate`
+        further log odds.
         """
-        ours, theirs = self.from_node(tokens)[..., :EDGE], self.from_node(last_tokens)[..., EDGE:]
-        hidden = (self.from_edge(edges) + ours[:, :, None] + theirs[:, None]).relu()
+        ours, theirs = map(functional.linear, (tokens, last_tokens), self.from_node.weight.split(EDGE))
+        hidden = (scaled(self.from_edge, *edges) + ours[:, :, None] + theirs[:, None]).relu()
         prior = outside_gate(distances, self._neighbours) + gate - 3 * (distances + 1).log()
         for attend, update in zip(self.attend, self.update, strict=False):
-            odds, (own, to_rows, to_columns) = attend(hidden) + prior, update(hidden).split(EDGE, -1)
+            both = (torch.cat([getattr(attend, name), getattr(update, name)]) for name in ("weight", "bias"))
+            odds, own, to_rows, to_columns = functional.linear(hidden, *both).split([1, EDGE, EDGE, EDGE], -1)
+            odds = odds + prior
             rows, columns = (
                 (odds.softmax(axis) * sent).sum(axis, True) for axis, sent in ((2, to_rows), (1, to_columns))
             )
             hidden = hidden + (own + rows + columns).relu()
-        return self._sinkhorn((self.attend[-1](hidden) / TEMPERATURE * 0.3 + prior)[..., 0] - self.null)
+        last, sharpness = cast(nn.Linear, self.attend[-1]), 0.3 / TEMPERATURE
+        odds = functional.linear(hidden, sharpness * last.weight, sharpness * last.bias - self.null)
+        return self._sinkhorn((odds + prior)[..., 0])
 
     def _sinkhorn(self, odds: Tensor) -> Tensor:
         """Rows and columns each sum to at most 1, and the null entries, of odds 1, take the rest."""
         kernel = odds.clamp(max=7).exp()
-        rows = 1 / (kernel.sum(2, keepdim=True) + 1)
+        turned, down = kernel.transpose(1, 2), (kernel.sum(2, keepdim=True) + 1).reciprocal()
         for _ in range(self._steps - 1):
-            columns = 1 / ((kernel * rows).sum(1, keepdim=True) + 1)
-            rows = 1 / ((kernel * columns).sum(2, keepdim=True) + 1)
-        return kernel * rows * columns
+            across = (turned @ down + 1).reciprocal()
+            down = (kernel @ across + 1).reciprocal()
+        return kernel * down * across.transpose(1, 2)
 
 
 def nearest(distances: Tensor, gate: Tensor) -> Tensor:

@@ -40,11 +40,12 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, architecture: Architecture | None = None) -> Model:
-        """`architecture` may differ from the folder's where it needs no other weights, as in its window."""
+        """`architecture` may differ from the folder's where it needs no more weights: in its window, or by less depth."""
         model = cls(architecture or Architecture.load(folder))
         try:
-            model.load_state_dict(load_file(folder / WEIGHTS))
-        except (OSError, RuntimeError, SafetensorError) as error:
+            weights = load_file(folder / WEIGHTS)
+            model.load_state_dict({name: weights[name] for name in model.state_dict()})
+        except (OSError, KeyError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} is missing, damaged, or of another architecture") from error
         return model
 

@@ -59,6 +59,17 @@ def as_selected(boxes: Tensor) -> Tensor:
     return jittered(boxes, torch.where(torch.rand_like(boxes[..., :1]) < 0.25, 0.4, 0.08))
 
 
+def _slipped(boxes: Tensor) -> Tensor:
+    """A tracker's boxes err the same way for a while, often by taking in something beside the target.
+
+    A network that trusts the framing of its latest template passes each error on to the next.
+    """
+    step = torch.randn_like(boxes[:, :1, :2]) * 0.22 * torch.rand_like(boxes[:, :1, :1])
+    spill = 2 * step.abs() * (torch.rand_like(step[..., :1]) < 0.5)
+    growth = spill + 0.25 * torch.randn_like(step) * torch.rand_like(step[..., :1])
+    return jittered(moved(boxes, torch.cat([step, growth], -1)), 0.2)
+
+
 def _astray(views: Views, span: float) -> Tensor:
     """A lookalike's box where one is in the window, and else one beside the target."""
     target, behind, before = views.boxes.clamp(-20, 20).unbind(2)
@@ -78,10 +89,10 @@ def pair_losses(backbone: Backbone, library: Library, weights: Tensor, count: in
     pointing = pointed.reshape(-1, 1, 1).float()
     with fast_maths(weights.device):
         coarse, fine = backbone.encode(views.pixels)
-        cuts = torch.stack(
-            [as_selected(boxes), jittered(boxes, 0.3), _astray(views, backbone.architecture.span)], 2
-        ).flatten(0, 1)
-        exact, rough, astray = backbone.cut(fine, cuts).unflatten(0, (count, MOMENTS)).unbind(2)
+        cuts = [as_selected(boxes), _slipped(boxes), _astray(views, backbone.architecture.span)]
+        exact, rough, astray = (
+            backbone.cut(fine, torch.stack(cuts, 2).flatten(0, 1)).unflatten(0, (count, MOMENTS)).unbind(2)
+        )
         first = exact[:, :1].expand(-1, searched, -1, -1)
         # The latest template is a blend of other moments. Now and then it has strayed to something else.
         shares = torch.rand(count, searched, MOMENTS, device=weights.device) ** 2
@@ -108,6 +119,6 @@ def pair_losses(backbone: Backbone, library: Library, weights: Tensor, count: in
     losses = detection_losses(backbone, cells, anchors, truth, present, TAUGHT)
     overlaps = overlap(anchors.boxes.detach(), truth[:, None])
     who = scenes.target.who.expand(-1, searched, -1).flatten()
-    losses["looks"] = 0.25 * look_loss(look, anchors.looks, on_target(overlaps) * present[:, None], who)
+    losses["looks"] = 0.5 * look_loss(look, anchors.looks, on_target(overlaps) * present[:, None], who)
     best = overlaps.gather(1, anchors.cues[:, :-TAUGHT, 0].argmax(1, keepdim=True))[:, 0]
     return losses | {"_IoU": mean(best, present)}

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from hdst_tracker_ros.anchorformer.architecture import ANSWER, COASTING, LOOK, MOTION
+from hdst_tracker_ros.anchorformer.follower import FOLLOW, PATIENCE, PROMISING
 from hdst_tracker_ros.anchorformer.memory import first_state
-from hdst_tracker_ros.anchorformer.search import FOLLOW, LONGEST_UNSEEN, PATIENCE, PROMISING
+from hdst_tracker_ros.anchorformer.networks import LONGEST_UNSEEN
 from hdst_tracker_ros.training.anchorformer.actors import Dice, Pose, Wave
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors
 from hdst_tracker_ros.training.anchorformer.banks import Memory
@@ -29,7 +30,7 @@ AHEAD = 4
 """Frames over which the velocity must also hold."""
 PERIODS = (1 / 30, 1 / 30, 1 / 15, 0.1, 0.1, 0.1, 0.1, 0.2)
 FRAME_DROPOUT, ANCHOR_DROPOUT = 0.05, 0.015
-DOUBT = 7.5
+DOUBT = 6.0
 """The most log odds that a spell of doubt takes from the target's score."""
 
 
@@ -110,14 +111,11 @@ class Pursuit:
             patches = backbone.cut(backbone.encode(views.pixels)[1], as_selected(boxes).reshape(-1, 1, 4))
             looks = backbone.embed(patches).view(dice.scenes, 2, -1)
         patches = patches.view(dice.scenes, 2, -1)
-        arrays = first_state(
-            backbone.architecture, *(part.cpu().numpy() for part in (boxes[:, 1], looks[:, 0], patches[:, 0]))
-        )
-        self._state = state = State(**{name: torch.from_numpy(array).to(dice.device) for name, array in arrays.items()})
         fresh = dice.uniform(0.2, 2.5).clamp(0, 1)[:, 0]
-        state.kept_patches[:, 1].lerp_(patches[:, 1], fresh)
-        state.kept_looks[:, 1, :-1].lerp_(looks[:, 1], fresh)
-        state.last[:, 0, -looks.shape[-1] :] = looks[:, 1]
+        for part in (looks, patches):
+            part[:, 1].lerp_(part[:, 0], 1 - fresh)
+        arrays = first_state(backbone.architecture, *(part.cpu().numpy() for part in (boxes[:, 1], looks, patches)))
+        self._state = state = State(**{name: torch.from_numpy(array).to(dice.device) for name, array in arrays.items()})
         self._templates = Memory(*state[2:]).templates().unflatten(-1, backbone.architecture.patch_shape)
         self._box, self._window = pose.box[:, 1:], windows[:, 1:]
         speed = (self._poses.box[:, 1:2, :2] - self._box[..., :2]) / self._times[:, 1:2]

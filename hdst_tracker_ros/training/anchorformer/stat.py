@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hdst_tracker_ros.anchorformer.architecture import Architecture
 
@@ -40,7 +41,9 @@ class _Spatial(nn.Module):
         queries, keys, values = (
             self.project(tokens).unflatten(-1, (3 * HEADS, self._size)).transpose(1, 2).split(HEADS, 1)
         )
-        odds = queries @ keys.transpose(-1, -2) * self._size**-0.5 + (3 * self.bias(pairs) + gate).permute(0, 3, 1, 2)
+        odds = queries @ keys.transpose(-1, -2) * self._size**-0.5 + (
+            functional.linear(pairs, 3 * self.bias.weight, 3 * self.bias.bias) + gate
+        ).permute(0, 3, 1, 2)
         return tokens + self.out((odds.softmax(-1) @ values).transpose(1, 2).flatten(2))
 
 

@@ -12,7 +12,7 @@ from hdst_tracker_ros.anchorformer.architecture import LOOK, MOTION, Architectur
 from hdst_tracker_ros.training.anchorformer import banks
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors
 from hdst_tracker_ros.training.anchorformer.banks import Memory, Vote
-from hdst_tracker_ros.training.anchorformer.geometry import length, overlap, squash
+from hdst_tracker_ros.training.anchorformer.geometry import length, overlap, overlaps_among, scaled, squash
 from hdst_tracker_ros.training.anchorformer.matching import BLOCKED, Matcher, nearest, outside_gate
 from hdst_tracker_ros.training.anchorformer.stat import Stat
 
@@ -54,7 +54,7 @@ class Links(NamedTuple):
     matches: Tensor
     step: Tensor
     speed: Tensor
-    seeds: Tensor
+    seeds: list[tuple[float, Tensor]]
 
 
 class Details(NamedTuple):
@@ -89,115 +89,118 @@ class Temporal(nn.Module):
     def forward(self, anchors: Anchors, values: Tensor, state: State) -> tuple[Tensor, Tensor, State, Details]:
         """From (b, n) values of MOTION to the ANSWER, the next frame's templates, and the next state."""
         motion, memory = Motion(*values[:, None].split([*MOTION.values()], -1)), Memory(*state[2:])
-        overlaps = overlap(anchors.boxes[:, :, None], anchors.boxes[:, None])
+        count = self.architecture.anchors
+        overlaps, at_prior = overlaps_among(torch.cat([anchors.boxes, motion.prior], 1))[:, :count].split(count, -1)
         likeness = memory.likeness(anchors.looks)
-        tokens, at_prior = self._tokens(anchors, likeness, motion, memory)
-        links = self._link(anchors, tokens, overlaps, motion, state)
-        tokens = tokens + self.from_seeds(links.seeds)
+        quality = banks.quality(anchors.cues, likeness)
+        tokens = self._tokens(anchors, likeness, quality, at_prior, motion, memory)
+        links = self._link(anchors, tokens, overlaps @ quality[..., :1], motion, state)
+        tokens = tokens + scaled(self.from_seeds, *links.seeds)
         history = torch.cat([tokens, links.matches @ state.history], -1)
         if not self._is_off("stat"):
             tokens = self._attend(anchors, tokens, history, overlaps, links)
-        details = self._judge(anchors, self.norm(tokens), motion, links)
-        details = details._replace(merit=details.merit + LOYALTY * likeness[..., 0])
+        details = self._judge(anchors, self.norm(tokens), likeness, motion, links)
         answer, vote = self._agree(details, overlaps)
-        memory, confidence = memory.after(anchors, likeness, vote, at_prior, motion.dt, self._is_off("banks"))
+        if not self._is_off("banks"):
+            memory = memory.after(anchors, likeness, quality, vote, at_prior, motion.dt)
         last = torch.cat([anchors.boxes, links.speed, vote.chances, vote.shares * vote.confidence, anchors.looks], -1)
         return (
-            torch.cat([answer, confidence], -1)[:, 0],
+            answer[:, 0],
             memory.templates().unflatten(-1, self.architecture.patch_shape),
             State(last, history[..., : -self.architecture.token], *memory),
             details,
         )
 
-    def _is_off(self, switch: str) -> float:
-        return float(switch in self.architecture.without)
+    def _is_off(self, switch: str) -> bool:
+        return switch in self.architecture.without
 
-    def _tokens(self, anchors: Anchors, likeness: Tensor, motion: Motion, memory: Memory) -> tuple[Tensor, Tensor]:
-        """Appearance, geometry, scores and attention, joined to the frame's motion. Also each IoU with the prior."""
-        cues, prior, step = anchors.cues, motion.prior, motion.velocity * motion.dt
-        blind = motion.shift * self._is_off("ego_in_tokens")
-        boxes = anchors.boxes + functional.pad(blind, (0, 2))
-        (offset, growth), at_prior = (boxes - prior).split(2, -1), overlap(boxes, prior)[..., None]
-        quality, usual = banks.quality(cues, likeness), memory.usual[..., :4]
+    def _tokens(
+        self, anchors: Anchors, likeness: Tensor, quality: Tensor, at_prior: Tensor, motion: Motion, memory: Memory
+    ) -> Tensor:
+        """Appearance, geometry, scores and attention, joined to the frame's motion."""
+        cues, prior, shift, step = anchors.cues, motion.prior, motion.shift, motion.velocity * motion.dt
+        if self._is_off("ego_in_tokens"):
+            prior, shift = prior - functional.pad(shift, (0, 2)), 0 * shift
+            at_prior = overlap(anchors.boxes, prior)[..., None]
+        score, (offset, growth) = cues[..., :1], (anchors.boxes - prior).split(2, -1)
         near = torch.cat([offset / prior[..., 2:].exp(), 3 * growth, (offset * step).sum(-1, keepdim=True)], -1)
-        facts = [0.3 * cues, 0.3 * (cues[..., :1] - cues[..., :1].amax(1, keepdim=True)), 2 * likeness]
-        facts += [3 * (quality - usual), squash(near), (length(offset) + 0.1).log(), 3 * at_prior]
-        facts += [3 * growth.abs().clamp(max=1), quality[..., :1], self.from_look(anchors.looks)]
-        sizes = torch.cat([motion.dt, motion.unseen, length(motion.shift - blind), motion.spread, length(step)], -1)
-        context = torch.cat([0.6 * (sizes + 0.02).log() + 1, motion.gyro, squash(5 * step), 2 * usual[..., :1]], -1)
-        return self.tokenize(self.from_facts(torch.cat(facts, -1)) + self.from_context(context)), at_prior
+        facts = [(0.3, cues), (0.3, score - score.amax(1, keepdim=True)), (2, likeness)]
+        facts += [(3, (quality - memory.usual)[..., :4]), (1, squash(near)), (1, (length(offset) + 0.1).log())]
+        facts += [(3, at_prior), (3, growth.abs().clamp(max=1)), (1, quality[..., :1])]
+        facts += [(1, self.from_look(anchors.looks))]
+        sizes = torch.cat([motion.dt, motion.unseen, length(shift), motion.spread, length(step)], -1)
+        context = [(1, 0.6 * (sizes + 0.02).log() + 1), (1, motion.gyro), (1, squash(5 * step))]
+        hidden = scaled(self.from_context[0], *context, (2, memory.usual[..., :1]))  # type: ignore[arg-type]
+        return self.tokenize(scaled(self.from_facts, *facts) + self.from_context[1:](hidden))
 
-    def _link(self, anchors: Anchors, tokens: Tensor, overlaps: Tensor, motion: Motion, state: State) -> Links:
+    def _link(self, anchors: Anchors, tokens: Tensor, support: Tensor, motion: Motion, state: State) -> Links:
         """AM-GNN, against the last anchors as the camera's motion has carried them."""
-        (centres, logs), dt = anchors.boxes.split(2, -1), motion.dt
+        centres, dt = anchors.boxes[..., :2], motion.dt
         places, last_logs, speeds, standing, last_looks = state.last.split([2, 2, 2, 2, LOOK], -1)
         turn = motion.turn.reshape(-1, 2, 2).transpose(1, 2)
-        places, speeds, last_logs = places @ turn + motion.move, speeds @ turn, last_logs + length(turn[:, :1]).log()
-        steps = centres[:, :, None] - (places - motion.shift * self._is_off("ego_in_gate"))[:, None]
-        misses, growth = steps - (speeds * dt)[:, None], logs[:, :, None] - last_logs[:, None]
-        distances, cosines = length(misses), (anchors.looks @ last_looks.transpose(1, 2))[..., None]
-        known, remoteness = BLOCKED * (last_looks.abs().sum(-1) == 0)[:, None, :, None], (distances + 0.1).log()
+        places, speeds = places @ turn + motion.move, speeds @ turn
+        last_logs = last_logs + length(motion.turn[..., :2]).log()
+        gated = places - motion.shift if self._is_off("ego_in_gate") else places
+        steps, growth = (anchors.boxes[:, :, None] - torch.cat([gated, last_logs], -1)[:, None]).split(2, -1)
+        misses, cosines = steps - (speeds * dt)[:, None], anchors.looks @ last_looks.transpose(1, 2)
+        distances, known = length(misses), BLOCKED * (cosines == 0)[..., None]
+        remoteness = (torch.cat([distances, length(steps)], -1) + 0.1).log()
         if self._is_off("matching"):
             matches = nearest(distances, known)
         else:
-            edges = [squash(2 * misses), remoteness, (length(steps) + 0.1).log(), 3 * growth.abs(), 3 * cosines]
-            edges += [2 * standing[:, None, :, :1].expand_as(cosines)]
-            last_tokens = state.history[..., : self.architecture.token]
-            matches = self.matcher(tokens, last_tokens, torch.cat(edges, -1), distances, known)
+            edges = [(1.0, squash(2 * misses)), (1, remoteness), (3, growth.abs()), (3, cosines[..., None])]
+            edges += [(2, standing[:, None, :, :1] + torch.zeros_like(distances))]
+            matches = self.matcher(tokens, state.history[..., : self.architecture.token], edges, distances, known)
 
         def over_matches(values: Tensor) -> Tensor:
             return (matches * values).sum(-1, keepdim=True)
 
-        matched, speed = matches.sum(-1, keepdim=True), matches @ speeds
-        step = matched * (centres + motion.shift * self._is_off("ego_in_stat")) - matches @ places
+        matched = matches.sum(-1, keepdim=True)
+        place, speed, standing = (matches @ torch.cat([places, speeds, standing], -1)).split(2, -1)
+        step = matched * (centres + motion.shift if self._is_off("ego_in_stat") else centres) - place
         speed = (speed + (step - speed * dt) / (dt + 0.15)).clamp(-50, 50)
-        drift = 4 * (step - matched * motion.velocity * dt)
-        seeds = [3 * (matches @ standing), matched, -over_matches((matches + 1e-3).log()), squash(drift)]
-        seeds += [3 * over_matches(cosines[..., 0])]
-        seeds += [(torch.cat([length(speed - motion.velocity), length(speed), length(drift)], -1) + 1).log()]
-        seeds += [overlaps @ anchors.cues[..., :1].sigmoid(), over_matches(remoteness[..., 0])]
-        return Links(matches, step, speed, torch.cat(seeds, -1))
+        drift = 4 * (step - matched * (motion.velocity * dt))
+        paces = torch.cat([speed - motion.velocity, speed, drift], -1).unflatten(-1, (3, 2)).norm(dim=-1)
+        seeds = [(3.0, standing), (1, matched), (-1, over_matches((matches + 1e-3).log())), (1, squash(drift))]
+        seeds += [(3, over_matches(cosines)), (1, (paces + 1).log()), (1, support)]
+        return Links(matches, step, speed, [*seeds, (1, over_matches(remoteness[..., 0]))])
 
     def _attend(self, anchors: Anchors, tokens: Tensor, history: Tensor, overlaps: Tensor, links: Links) -> Tensor:
         """STAT. Anchors listen most to those that moved as they did, net of the camera. All may hear a strong one."""
-        apart, relative = (length(part[:, :, None] - part[:, None]) for part in (anchors.boxes[..., :2], links.step))
-        cosines = anchors.looks @ anchors.looks.transpose(1, 2)
-        pairs = torch.cat([(apart + 1).log(), (4 * relative + 1).log(), overlaps[..., None], cosines[..., None]], -1)
+        both = torch.cat([anchors.boxes[..., :2], 4 * links.step], -1).unflatten(-1, (2, 2))
+        gaps = (both[:, :, None] - both[:, None]).norm(dim=-1)
+        cosines, apart = anchors.looks @ anchors.looks.transpose(1, 2), gaps[..., :1]
+        pairs = torch.cat([(gaps + 1).log(), overlaps[..., None], cosines[..., None]], -1)
         gate = outside_gate(apart, self.architecture.neighbours) * (anchors.cues[:, None, :, :1] < -1)
         return self.stat(
             tokens, history.unflatten(-1, (self.architecture.history, self.architecture.token)), pairs, gate
         )
 
-    def _judge(self, anchors: Anchors, tokens: Tensor, motion: Motion, links: Links) -> Details:
+    def _judge(self, anchors: Anchors, tokens: Tensor, likeness: Tensor, motion: Motion, links: Links) -> Details:
         """Each anchor's reliability, and its box and velocity as a correction of the constant-velocity prior."""
-        gains, residual, log_sigmas = self.motion(tokens).split([6, 4, 4], -1)
-        gain, speed_gain, speed_kept = gains.sigmoid().split([4, 1, 1], -1)
+        outputs, residual, log_sigmas = self.motion(tokens).split([6, 4, 4], -1)
+        gain, speed_gain, speed_kept = outputs.sigmoid().split([4, 1, 1], -1)
         boxes, error, score = anchors.boxes, anchors.boxes - motion.prior, anchors.cues[..., :1]
         # What is far from the prior is no noisy sighting of it, and keeps its own place and speed.
         far = (length(error[..., :2]) - 1).clamp(0, 1)
+        near = error - far * error.new_tensor([1, 1, 0, 0]) * error
         if not self._is_off("stat"):
-            boxes = (
-                boxes - (1 - 1.1 * gain) * (1 - functional.pad(far.expand(-1, -1, 2), (0, 2))) * error + 0.03 * residual
-            )
-        kick = error[..., :2] * speed_gain / (motion.dt + motion.unseen + 0.05)
-        velocities = speed_kept * motion.velocity + kick * (1 - far) + far * links.speed
+            boxes = boxes - (1 - 1.1 * gain) * near + 0.03 * residual
+        kick = near[..., :2] * speed_gain / (motion.dt + motion.unseen + 0.05)
+        velocities = speed_kept * motion.velocity + kick + far * links.speed
         reliability = score if self._is_off("reliability") else 0.5 * score + 3 * self.reliability(tokens)
-        merit = torch.cat([reliability, anchors.cues[..., :2]], -1) @ (2 * self.fusion[:, None])
-        return Details(
-            links.matches, reliability[..., 0], merit[..., 0], boxes, velocities, log_sigmas.clamp(-3, 3) - 2.3
-        )
+        terms = torch.cat([reliability, anchors.cues[..., :2], likeness[..., :1]], -1)
+        merit = terms @ functional.pad(2 * self.fusion, (0, 1), value=LOYALTY)[:, None]
+        return Details(links.matches, reliability, merit, boxes, velocities, log_sigmas.clamp(-3, 3) - 2.3)
 
     def _agree(self, details: Details, overlaps: Tensor) -> tuple[Tensor, Vote]:
-        """The consensus on the box, velocity and sigmas. Anchors on another object than the best one have no say."""
-        merit, chances, log_sigmas = (
-            details.merit[..., None],
-            details.reliability[..., None].sigmoid(),
-            details.log_sigmas,
-        )
+        """The consensus as the ANSWER. Anchors on another object than the best one have no say."""
+        merit, chances, log_sigmas = details.merit, details.reliability.sigmoid(), details.log_sigmas
         best = (merit.argmax(1, keepdim=True) == torch.arange(merit.shape[1], device=merit.device)[:, None]).float()
         together = overlaps @ best
-        shares = (merit + BLOCKED * (together < 0.5)).softmax(1)
-        weights = shares * (-2 * log_sigmas - 4).exp() if self.architecture.precision_weighted else shares
-        box = (weights * details.boxes).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
-        fused = shares.transpose(1, 2) @ torch.cat([details.velocities, log_sigmas.exp(), chances], -1)
-        return torch.cat([box, fused[..., :6]], -1), Vote(merit, chances, together, shares, fused[..., 6:])
+        odds = merit + BLOCKED * (together < 0.5)
+        shares = odds.softmax(1)
+        weights = (odds - 2 * log_sigmas).softmax(1) if self.architecture.precision_weighted else shares
+        fused = (shares * torch.cat([details.velocities, log_sigmas.exp(), chances], -1)).sum(1, keepdim=True)
+        answer = torch.cat([(weights * details.boxes).sum(1, keepdim=True), fused], -1)
+        return answer, Vote(merit, chances, together, shares, fused[..., 6:])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from torch import Tensor
 from torch.nn import functional
 
@@ -10,6 +12,9 @@ from hdst_tracker_ros.training.anchorformer.detection_loss import box_loss, choi
 from hdst_tracker_ros.training.anchorformer.geometry import length, overlap
 from hdst_tracker_ros.training.anchorformer.scenes import Views
 from hdst_tracker_ros.training.anchorformer.temporal import Details
+
+COMMONER = 4.5
+"""How much higher the odds are in real footage than in the scenes, which are full of traps, that the target shows."""
 
 
 class TemporalLoss:
@@ -29,18 +34,19 @@ class TemporalLoss:
         everyone, present = views.boxes.clamp(-200, 200), views.present
         truth, overlaps = everyone[:, :, 0], overlap(anchors.boxes.detach()[:, :, None], everyone)
         labels = on_target(overlaps[..., 0]) * present
-        best = details.merit.argmax(1, keepdim=True)
+        merit, reliability = details.merit[..., 0], details.reliability[..., 0]
+        best = merit.argmax(1, keepdim=True)
         right, held = labels * (labels > 0.5), (labels.gather(1, best)[:, 0] > 0.5).float()
 
-        wrong = cross_entropy(details.reliability, labels)
-        focal = 0.5 + (details.reliability.detach().sigmoid() - labels).abs()
+        wrong = cross_entropy(reliability - math.log(COMMONER), labels)
+        focal = 0.5 + ((reliability.detach() - math.log(COMMONER)).sigmoid() - labels).abs()
         misses = (details.boxes.detach() - truth).abs().clamp(max=1)
         drift = (details.velocities[:, :, None] * waits[:, None] - (coming - truth[..., :2])[:, None]) / (
             waits[:, None] + 0.1
         )
         losses = {
             "reliability": 2 * (wrong * focal).mean() + wrong.gather(1, best).mean(),
-            "choice": choice_loss(details.merit, labels).mean(),
+            "choice": choice_loss(merit, labels).mean(),
             "consensus": 3 * mean(box_loss(answer[:, :4], truth[:, 0]), held),
             "refinement": 2 * mean(box_loss(details.boxes, truth), right),
             "uncertainty": 0.1
