@@ -43,7 +43,7 @@ class Architecture:
     layers: int
     """The width of the temporal modules, and the depth of each half of STAT."""
     scouts: int = 1
-    """Further windows in each frame while the target is in doubt. There is always at least one."""
+    """Further windows in each frame while the target is in doubt. With none, every other frame has one."""
     neighbours: int = 6
     """The paper's k."""
     history: int = 8
@@ -76,7 +76,7 @@ class Architecture:
 
 
 PRESETS = {
-    "nano": Architecture("short_mobilenet", 96, 2.5, 64, 96, 1, 5, 64, 1, scouts=1, neighbours=4, sinkhorn_steps=3),
+    "nano": Architecture("short_mobilenet", 96, 2.5, 64, 96, 1, 5, 64, 1, scouts=0, neighbours=4, sinkhorn_steps=3),
     "tiny": Architecture("mobilenet", 128, 2.75, 64, 96, 3, anchors=8, token=64, layers=1, scouts=2),
     "small": Architecture("mobilenet", 160, 3.5, 64, 96, 3, anchors=12, token=64, layers=1, scouts=4),
 }

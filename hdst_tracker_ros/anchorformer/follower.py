@@ -10,12 +10,12 @@ from hdst_tracker_ros.anchorformer.networks import Anchor, Anchors, Networks
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.frames import size_of
 
-FOLLOW, LEAP, NEARBY = 0.46, 0.8, 1.5
+FOLLOW, LEAP, NEARBY = 0.3, 0.8, 1.5
 """The confidence at which the box goes with the consensus, and the same if that is over NEARBY units from the prior."""
 PROMISING = 0.1
 """The confidence at which a consensus that is not followed is looked at again."""
-MOMENT, PATIENCE = 0.15, 0.6
-"""Seconds unseen. Until the first, continuity outweighs strange looks. After the second only a lead is pursued."""
+PATIENCE = 0.6
+"""Seconds unseen, after which only a lead is pursued."""
 
 
 class Follower:
@@ -41,10 +41,8 @@ class Follower:
         vouched = self._identity.vouch(anchor, sighting.confidence)
         far = abs(sighting.centre - target.belief.centre) > NEARBY * target.belief.window.unit
         bold = max(sighting.confidence, vouched)
-        if far:
-            follows = vouched > LEAP and not target.unseen
-        elif target.unseen > MOMENT:
-            follows = vouched > (LEAP if target.unseen > PATIENCE else FOLLOW)
+        if far or target.unseen > PATIENCE:
+            follows = vouched > LEAP and not (far and target.unseen)
         else:
             follows = bold > FOLLOW
         if follows:

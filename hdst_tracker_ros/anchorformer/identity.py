@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from hdst_tracker_ros.anchorformer.colours import colours_of
+from hdst_tracker_ros.anchorformer.colours import colours_of, likeness
 from hdst_tracker_ros.anchorformer.networks import Anchor, Anchors
 from hdst_tracker_ros.anchorformer.target import SURE, Sighting
 
@@ -20,6 +20,8 @@ FAMILIAR, STEEPNESS, SMOOTHING = 0.78, 30.0, 0.1
 """The kinship at which what is followed is the target at even odds, their slope, and the seconds of its average."""
 KNOWN, VOUCHING = 0.8, 12.0
 """The kinship above which looks are beyond doubt, and what each unit more or less does to an anchor's log odds."""
+SAME_COLOURS = 0.92
+"""The likeness of colours at which strange looks are learned at the usual pace all the same."""
 WELCOME = 0.3
 """The weight of the looks with which a lost target is found."""
 VELOCITY_MEMORY, FIRST_SPEED = 0.3, 2.0
@@ -65,6 +67,7 @@ class Identity:
         if self._waited >= PERIOD:
             waited, self._waited = min(self._waited, 0.5), 0.0
             self._age = min(self._age + waited, MEMORY)
+            known = known or likeness(self.colours, colours_of(image, sighting)) > SAME_COLOURS
             memory = self._age if known or self._age < MEMORY else DOUBTING_MEMORY
             self._learn(image, sighting, anchor, waited / (waited + memory))
 

@@ -11,12 +11,10 @@ from numpy.typing import ArrayLike
 
 from hdst_tracker_ros.anchorformer.architecture import folder_of
 from hdst_tracker_ros.anchorformer.ego import Ego
-from hdst_tracker_ros.anchorformer.follower import Follower
-from hdst_tracker_ros.anchorformer.identity import Identity
-from hdst_tracker_ros.anchorformer.networks import Anchor, Networks
+from hdst_tracker_ros.anchorformer.lock import Lock
+from hdst_tracker_ros.anchorformer.networks import Networks
 from hdst_tracker_ros.anchorformer.pointing import box_at
-from hdst_tracker_ros.anchorformer.search import Search
-from hdst_tracker_ros.anchorformer.target import SMALLEST_SIDE, SURE, Sighting, Target
+from hdst_tracker_ros.anchorformer.target import SMALLEST_SIDE, Sighting
 from hdst_tracker_ros.config import AnchorFormerConfig, InferenceConfig
 from hdst_tracker_ros.detections import Detections
 from hdst_tracker_ros.errors import InputError
@@ -25,8 +23,6 @@ from hdst_tracker_ros.motion.flow import Warp
 from hdst_tracker_ros.tracks import Tracks
 
 State = Literal["idle", "tracking", "predicted", "lost"]
-LIKELY_LEAD, LIKELY_FIND = 0.2, -0.5
-"""The confidence and the evidence from which a candidate is a better guess than the prior."""
 _NO_BOXES = np.empty((0, 4))
 
 
@@ -42,17 +38,12 @@ class AnchorFormerTracker:
     @property
     def box(self) -> np.ndarray | None:
         """The best guess as x, y, w, h, also while lost. None while idle."""
-        if self._follower is None:
-            return None
-        target, lead, find = self._follower.target, self._follower.lead, self._search.lead
-        if find and target.unseen and find.evidence > LIKELY_FIND:
-            return find.sighting.box
-        return (lead if lead and lead.confidence > LIKELY_LEAD else target.belief).box
+        return None if self._lock is None else self._lock.guess.box
 
     @property
     def ids(self) -> np.ndarray:
         """The target's id, or none while idle."""
-        return np.array([] if self._follower is None else [self._id], np.int64)
+        return np.array([] if self._lock is None else [self._id], np.int64)
 
     @property
     def motion(self) -> Ego:
@@ -61,7 +52,7 @@ class AnchorFormerTracker:
     def reset(self) -> None:
         """Let the target go, and forget the time. Ids go on counting."""
         self.state: State = "idle"
-        self._follower: Follower | None = None
+        self._lock: Lock | None = None
         self._ego = Ego(self.config.target_use_flow)
 
     def box_at(self, image: np.ndarray, point: ArrayLike) -> np.ndarray:
@@ -82,15 +73,13 @@ class AnchorFormerTracker:
         """
         check_time(time, None)
         sighting = Sighting.of(_in_image(box, size := size_of(image)))
-        self._identity = Identity(image, sighting, self._networks.describe(image, sighting))
-        target = self._lock(sighting, self._identity.first)
-        self._appeal: Search | None = None
+        self._lock = Lock(self._networks, image, sighting)
         self._ego.start(image, sighting.box)
         self._id = self._highest_id + 1 if id is None else id
         self._highest_id, self._label = max(self._highest_id, self._id), np.array([label])
         self._born = self._time = self._tracked_at = time
         self.state, self._size = "tracking", size
-        return self._report(target.belief, 0j)
+        return self._report(sighting, 0j)
 
     def update(
         self,
@@ -110,8 +99,8 @@ class AnchorFormerTracker:
             roll: the radians by which an upright thing at the target leans clockwise in this image.
             detections: (n, 4) x, y, w, h of a detector's recent boxes. A lost target is sought at them first.
         """
-        size, follower = size_of(image), self._follower
-        if follower is None:
+        size, lock = size_of(image), self._lock
+        if lock is None:
             return Tracks.empty(time)
         check_time(time, self._time)
         if size != self._size:
@@ -124,40 +113,19 @@ class AnchorFormerTracker:
             places = found.boxes[found.usable(size)]
         dt, self._time = time - self._time, time
 
-        target = follower.target
-        carried = self._ego.carry(image, target.belief.box, dt, turn)._replace(roll=cmath.rect(1, roll))
-        was_seen, anchors = not target.unseen, follower.step(image, carried, dt)
-        if sure := not target.unseen and target.belief.confidence > SURE:
-            self._search = Search(self._networks, self._identity, target.belief)
-            if was_seen:
-                self._ego.confirm(target.belief.centre - carried.before)
-        if self._appeal and not self._appeal.is_appealing:
-            self._appeal = None
-        search = self._appeal or (None if sure else self._search)
-        if self._appeal and not sure:
-            self._appeal.advance(carried, dt, size)
-            search = self._search
-        if search and (find := search.step(image, carried, dt, target, anchors, places)):
-            self._identity.welcome(image, find.sighting, find.anchor)
-            target = self._lock(find.sighting._replace(confidence=self._identity.chance), find.anchor)
-            if self._appeal in (None, search):
-                self._appeal = search
-                search.appeal(find)
+        carried = self._ego.carry(image, lock.followed.belief.box, dt, turn)._replace(roll=cmath.rect(1, roll))
+        if lock.step(image, carried, dt, places):
+            self._ego.confirm(lock.followed.belief.centre - carried.before)
 
-        belief, last = target.belief, self._search.last
-        if not target.unseen and target.is_within(size) and belief.confidence >= self.config.target_min_confidence:
+        target, least = lock.followed, self.config.target_min_confidence
+        if not target.unseen and target.is_within(size) and target.belief.confidence >= least:
             self.state, self._tracked_at = "tracking", time
-        elif time - self._tracked_at <= self.config.target_max_predicted and last.is_within(size):
-            self.state, belief = "predicted", last.belief
+        elif time - self._tracked_at <= self.config.target_max_predicted and lock.expected.is_within(size):
+            self.state, target = "predicted", lock.expected
         else:
             self.state = "lost"
             return Tracks.empty(time)
-        return self._report(belief, carried.shift / dt)
-
-    def _lock(self, sighting: Sighting, anchor: Anchor) -> Target:
-        self._follower = Follower(self._networks, self._identity, sighting, anchor)
-        self._search = Search(self._networks, self._identity, sighting)
-        return self._follower.target
+        return self._report(target.belief, carried.shift / dt)
 
     def _report(self, belief: Sighting, drift: complex) -> Tracks:
         own, in_image = np.array([belief.velocity, belief.velocity + drift]).view(float).reshape(2, 1, 2)

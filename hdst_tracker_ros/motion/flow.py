@@ -33,7 +33,7 @@ class Flow:
 
     `area` is the small image's size in pixels and `points` about the most that are followed; raising either costs
     time. `careful` matches every frame a second time, with its motion warped out, which is slower and more exact.
-    `hasty` first tries a fixed grid of points, which is enough in most frames and takes a third of the time.
+    `hasty` first tries a fixed grid of points, which is enough in most frames and takes half the time.
     `pixel` is the full-size pixels for each pixel of the small image.
     """
 
@@ -47,7 +47,7 @@ class Flow:
         self._shape: tuple[int, ...] = ()
         self._scale = np.ones(2)
         self._grey = np.empty((0, 0), np.uint8)
-        self._boxes = self._grid = np.empty((0, 4))
+        self._boxes = np.empty((0, 4))
         self._corners: np.ndarray | None = None
         self._overlay: np.ndarray = np.empty((0, 0))
 
@@ -69,7 +69,8 @@ class Flow:
             self._scale = np.divide(self._shape, self._grey.shape)[::-1]
             self._overlay = np.zeros(np.floor_divide(self._grey.shape, self._cell))
             self.pixel = float(self._scale.mean())
-            self._grid = np.stack(np.meshgrid(*map(np.multiply, _GRID, self._grey.shape[::-1])), -1).reshape(-1, 2)
+            grid = np.stack(np.meshgrid(*map(np.multiply, _GRID, self._grey.shape[::-1])), -1).reshape(-1, 2)
+            self._grid = self._to_full(grid), grid.astype(np.float32)
         elif self._hasty and (pairs := self._on_grid(earlier, earlier_boxes, guess)):
             self._corners = None
             return pairs
@@ -98,20 +99,19 @@ class Flow:
         self, earlier: np.ndarray, boxes: np.ndarray, guess: Warp | None
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """The answer from fixed points, if most of them agree."""
-        before = self._to_full(self._grid)
+        before, origin = self._grid
         for x, y, w, h in boxes.tolist():
-            before = before[
-                (np.abs(before - (x + w / 2, y + h / 2)) > (w / 2 + 2 * self.pixel, h / 2 + 2 * self.pixel)).any(axis=1)
-            ]
-        origin = self._to_small(before)
-        start = origin.copy() if guess is None else self._to_small(guess(before))
-        if len(origin) < FEWEST_POINTS or not np.abs(start).max() < 1e6:
+            clear = np.abs(before - (x + w / 2, y + h / 2)) > (w / 2 + 2 * self.pixel, h / 2 + 2 * self.pixel)
+            clear = clear[:, 0] | clear[:, 1]
+            before, origin = before[clear], origin[clear]
+        start = origin.copy() if guess is None else ((guess(before) + 0.5) / self._scale - 0.5).astype(np.float32)
+        if len(origin) < FEWEST_POINTS or (guess is not None and not np.abs(start).max() < 1e6):
             return None
         flags = cv2.OPTFLOW_USE_INITIAL_FLOW
         after, status, _ = cv2.calcOpticalFlowPyrLK(
             earlier, self._grey, origin, start, None, None, WINDOW, 2, STOP, flags, WEAKEST_CORNER
         )
-        found = np.flatnonzero(status)
+        found = status.nonzero()[0]
         if len(found) < ENOUGH:
             return None
         tolerance = TOLERANCE * math.sqrt(earlier.size)
@@ -119,9 +119,6 @@ class Flow:
         if homography is None or len(kept := found[mask.ravel() > 0]) < max(PLAIN * len(found), ENOUGH):
             return None
         return before[kept], self._to_full(after[kept])
-
-    def _to_small(self, full: np.ndarray) -> np.ndarray:
-        return ((full + 0.5) / self._scale - 0.5).astype(np.float32)
 
     def _to_full(self, small: np.ndarray) -> np.ndarray:
         return (small + 0.5) * self._scale - 0.5

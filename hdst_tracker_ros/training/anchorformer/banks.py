@@ -12,7 +12,7 @@ from hdst_tracker_ros.anchorformer.architecture import DISTRACTORS, KEYFRAMES, L
 from hdst_tracker_ros.training.anchorformer.backbone import Anchors
 from hdst_tracker_ros.training.anchorformer.matching import BLOCKED
 
-MEAN_MEMORY, USUAL_MEMORY, KEYFRAME_LIFE, DISTRACTOR_LIFE = 0.2, 1.5, 30.0, 10.0
+MEAN_MEMORY, USUAL_MEMORY, KEYFRAME_LIFE, DISTRACTOR_LIFE = 0.35, 1.5, 30.0, 10.0
 """Seconds."""
 SURE_RELIABILITY, SURE_MARGIN, SURE_OVERLAP, SURE_SHARE = 0.5, 0.1, 0.15, 0.6
 """What the banks need of a frame before they learn from it. The share is the best object's, of all anchors' merit."""

@@ -40,7 +40,7 @@ class Model(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, architecture: Architecture | None = None) -> Model:
-        """`architecture` may differ from the folder's where it needs no more weights: in its window, or by less depth."""
+        """`architecture` may differ from the folder's in its window, or by being less deep."""
         model = cls(architecture or Architecture.load(folder))
         try:
             weights = load_file(folder / WEIGHTS)

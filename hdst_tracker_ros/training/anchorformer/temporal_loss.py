@@ -13,7 +13,7 @@ from hdst_tracker_ros.training.anchorformer.geometry import length, overlap
 from hdst_tracker_ros.training.anchorformer.scenes import Views
 from hdst_tracker_ros.training.anchorformer.temporal import Details
 
-COMMONER = 4.5
+COMMONER = 12.0
 """How much higher the odds are in real footage than in the scenes, which are full of traps, that the target shows."""
 
 
