@@ -38,9 +38,9 @@ OPERATORS = set(
     ConstantOfShape ConvTranspose Cos DepthToSpace DequantizeLinear Div Einsum Equal Erf Exp Expand Flatten Floor Gather
     GatherElements Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish Identity
     LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max MaxPool Min Mod Mul Neg Not Or Pad Pow
-    QuantizeLinear Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum Relu
-    Reshape Resize Round Shape Sigmoid Sign Sin Size Slice Softmax Softplus SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh
-    Tile TopK Transpose Unsqueeze Where""".split()
+    QuantizeLinear Range Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
+    ReduceSum Relu Reshape Resize Round Shape Sigmoid Sign Sin Size Slice Softmax Softplus SpaceToDepth Split Sqrt
+    Squeeze Sub Sum Tanh Tile TopK Transpose Unsqueeze Where""".split()
 )
 CONSTANT_INPUTS = {"Slice": 3, "Pad": 3, "Squeeze": 1, "Unsqueeze": 1, "ReduceSum": 1, "TopK": 1}
 

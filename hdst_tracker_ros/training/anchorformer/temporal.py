@@ -17,7 +17,7 @@ from hdst_tracker_ros.training.anchorformer.matching import BLOCKED, Matcher, ne
 from hdst_tracker_ros.training.anchorformer.stat import Stat
 
 FUSION = (0.5, 0.3, 0.2)
-"""The consensus's first weights on reliability, score and IoU."""
+"""The consensus's weights on reliability, score and IoU. If they are learned, the last two turn negative."""
 LOYALTY = 6.0
 """Merit for each unit of cosine with the first template, the one entry of the banks that cannot have strayed."""
 FACTS, CONTEXT, SEEDS = 23, 9, 12
@@ -80,7 +80,6 @@ class Temporal(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.reliability = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 1))
         self.motion = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 14))
-        self.fusion = nn.Parameter(torch.tensor(FUSION))
         with torch.no_grad():  # It starts as a plain filter that follows the best anchor.
             self.motion[-1].weight.mul_(0.1)  # type: ignore[operator]
             self.motion[-1].bias.copy_(torch.tensor([1.5, 1.5, 0, 0, 0, 2.5] + [0] * 8))  # type: ignore[operator]
@@ -190,7 +189,7 @@ class Temporal(nn.Module):
         velocities = speed_kept * motion.velocity + kick + far * links.speed
         reliability = score if self._is_off("reliability") else 0.5 * score + 3 * self.reliability(tokens)
         terms = torch.cat([reliability, anchors.cues[..., :2], likeness[..., :1]], -1)
-        merit = terms @ functional.pad(2 * self.fusion, (0, 1), value=LOYALTY)[:, None]
+        merit = terms @ terms.new_tensor([*(2 * weight for weight in FUSION), LOYALTY])[:, None]
         return Details(links.matches, reliability, merit, boxes, velocities, log_sigmas.clamp(-3, 3) - 2.3)
 
     def _agree(self, details: Details, overlaps: Tensor) -> tuple[Tensor, Vote]:

@@ -15,6 +15,8 @@ from hdst_tracker_ros.training.anchorformer.temporal import Details
 
 COMMONER = 12.0
 """How much higher the odds are in real footage than in the scenes, which are full of traps, that the target shows."""
+NO_CHOICE = 8.0
+"""The merit of choosing no anchor."""
 
 
 class TemporalLoss:
@@ -46,7 +48,7 @@ class TemporalLoss:
         )
         losses = {
             "reliability": 2 * (wrong * focal).mean() + wrong.gather(1, best).mean(),
-            "choice": choice_loss(merit, labels).mean(),
+            "choice": choice_loss(merit - NO_CHOICE, labels).mean(),
             "consensus": 3 * mean(box_loss(answer[:, :4], truth[:, 0]), held),
             "refinement": 2 * mean(box_loss(details.boxes, truth), right),
             "uncertainty": 0.1
