@@ -78,7 +78,7 @@ class Architecture:
 PRESETS = {
     "nano": Architecture("short_mobilenet", 96, 2.5, 64, 96, 1, 5, 64, 1, scouts=0, neighbours=4, sinkhorn_steps=3),
     "tiny": Architecture("mobilenet", 128, 2.75, 64, 96, 3, anchors=8, token=64, layers=1, scouts=2),
-    "small": Architecture("mobilenet", 160, 3.5, 64, 96, 3, anchors=12, token=64, layers=1, scouts=4),
+    "small": Architecture("mobilenet", 192, 4.0, 64, 96, 3, anchors=12, token=64, layers=1, scouts=4),
 }
 
 

@@ -12,6 +12,8 @@ from hdst_tracker_ros.frames import size_of
 
 FOLLOW, LEAP, NEARBY = 0.3, 0.8, 1.5
 """The confidence at which the box goes with the consensus, and the same if that is over NEARBY units from the prior."""
+STRAY, PLAINLY, STRAY_ODDS = 1.2, 0.88, 6.0
+"""An anchor over STRAY units from where it looks, with a kinship under PLAINLY, loses STRAY_ODDS of its score."""
 PROMISING = 0.1
 """The confidence at which a consensus that is not followed is looked at again."""
 PATIENCE = 0.6
@@ -37,7 +39,7 @@ class Follower:
         if "ego_in_window" in networks.architecture.without:
             aim = aim._replace(centre=aim.centre - carried.shift, roll=1)
         anchors = networks.look(image, aim.window.in_view(size))
-        sighting, anchor = networks.judge(anchors, target, carried, dt)
+        sighting, anchor = networks.judge(self._without_strays(anchors, aim), target, carried, dt)
         vouched = self._identity.vouch(anchor, sighting.confidence)
         far = abs(sighting.centre - target.belief.centre) > NEARBY * target.belief.window.unit
         bold = max(sighting.confidence, vouched)
@@ -52,3 +54,12 @@ class Follower:
             target.coast(dt, carried.spread)
             self.lead = sighting._replace(confidence=vouched) if vouched > PROMISING else None
         return anchors
+
+    def _without_strays(self, anchors: Anchors, aim: Sighting) -> Anchors:
+        """What is far off and not plainly the target is for a Search to weigh, and must not draw the consensus away."""
+        strays = np.abs(anchors.places - aim.centre) > STRAY * anchors.window.unit
+        if not strays.any():
+            return anchors
+        cues = anchors.cues.copy()
+        cues[0, strays & (self._identity.kinship(anchors) < PLAINLY), 0] -= STRAY_ODDS
+        return anchors._replace(cues=cues)

@@ -31,6 +31,11 @@ class Anchors(NamedTuple):
     looks: np.ndarray
     patches: np.ndarray
 
+    @property
+    def places(self) -> np.ndarray:
+        """Their centres in the image."""
+        return self.window.centre + self.window.axis * (self.boxes[0, :, 0] + 1j * self.boxes[0, :, 1].astype(float))
+
 
 class Anchor(NamedTuple):
     among: Anchors

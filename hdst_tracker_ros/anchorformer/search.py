@@ -18,7 +18,6 @@ from hdst_tracker_ros.anchorformer.networks import Anchor, Anchors, Networks
 from hdst_tracker_ros.anchorformer.scouts import Scouts
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.frames import size_of
-from hdst_tracker_ros.motion.field import as_complex
 
 CALM = 0.15
 """Seconds of doubt before any scout is sent."""
@@ -100,8 +99,7 @@ class Search:
 
     def _best(self, image: np.ndarray, anchors: Anchors, unit: float, followed: Target, by_scout: bool) -> Find | None:
         """Colours are taken to be perfect until one anchor is left, since they cost most."""
-        identity, window, kinship = self._identity, anchors.window, self._identity.kinship(anchors)
-        places = window.centre + window.axis * as_complex(anchors.boxes[0, :, :2].astype(float))
+        identity, places, kinship = self._identity, anchors.places, self._identity.kinship(anchors)
         looks = BY_SCORE * np.minimum(anchors.cues[0, :, 0], 6) + BY_KINSHIP * kinship + BY_COLOURS - EVEN
         need = self.expectation.need(places, unit)
         if looks[likest := looks.argmax()] > ALIKE:

@@ -23,8 +23,17 @@ NOVEL = 0.85
 KEYFRAME_SHARE = 0.25
 _SIZES = [1, 1, KEYFRAMES, DISTRACTORS]
 _ENTRIES = sum(_SIZES)
-_NEEDS = [[1, 1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 1, 0, 0], [1, 1, 1, 1, 1, 0, 1, 1]]
-"""Which tests the running mean, a new keyframe and a new distractor each need."""
+_TESTS = (
+    (1, SURE_RELIABILITY, (1, 1, 1)),  # The confidence.
+    (1, SURE_MARGIN, (1, 1, 1)),  # Its lead over any other object's.
+    (1, SURE_OVERLAP, (1, 1, 1)),  # The IoU with the prior.
+    (-1, 1 - SURE_SHARE, (1, 1, 1)),  # The other objects' share.
+    (1, -SHOCK, (1, 1, 1)),  # The change in the score.
+    (-1, NOVEL, (0, 1, 0)),  # The target's cosine with the keyframes.
+    (-1, NOVEL, (0, 0, 1)),  # The rival's with the distractors.
+    (1, 0.1, (0, 0, 1)),  # The rival's score.
+)
+"""Whether a value must be above (1) or below (-1) its limit, and which of the three `_gates` need that."""
 
 
 class Vote(NamedTuple):
@@ -78,28 +87,37 @@ class Memory(NamedTuple):
         look, _, as_keyframe, _, qualities, overlap = target.split([LOOK, 2, 1, 2, 5, 1], -1)
         other, _, as_distractor, threat, _ = rival.split([LOOK, 3, 1, 1, 6], -1)
 
-        change, margin = qualities - self.usual, vote.confidence - (others * vote.chances).amax(1, keepdim=True)
-        astray = (others * vote.merit.softmax(1)).sum(1, keepdim=True)
-        tests = torch.cat(
-            [vote.confidence, margin, overlap, astray, change[..., 4:], as_keyframe, as_distractor, threat], -1
+        change = qualities - self.usual
+        sure, new_keyframe, new_distractor = _gates(
+            vote.confidence,
+            vote.confidence - (others * vote.chances).amax(1, keepdim=True),
+            overlap,
+            (others * vote.merit.softmax(1)).sum(1, keepdim=True),
+            change[..., 4:],
+            as_keyframe,
+            as_distractor,
+            threat,
         )
-        signs = dt.new_tensor([1, 1, 1, -1, 1, -1, -1, 1])
-        limits = dt.new_tensor([SURE_RELIABILITY, SURE_MARGIN, SURE_OVERLAP, 1 - SURE_SHARE, -SHOCK, NOVEL, NOVEL, 0.1])
-        failed = (tests * signs <= limits * signs).float()
-        sure, new_keyframe, new_distractor = (failed @ dt.new_tensor(_NEEDS).T == 0).float().split(1, -1)
-
         usual = self.usual + torch.maximum(sure, dt.new_tensor([0, 0, 0, 0, 1])) * (dt / (dt + USUAL_MEMORY)) * change
-        rate = sure * (1 - (dt * (-1 / MEAN_MEMORY)).exp())
-        moves = torch.cat([rate, new_keyframe, new_distractor], -1) @ _moves(dt).flatten(1)
-        moves = moves.reshape(-1, _ENTRIES, _ENTRIES + 2) + torch.eye(_ENTRIES, _ENTRIES + 2, device=dt.device)
-        kept = 2 + KEYFRAMES
-        patches = torch.cat([self.patches, clearest.transpose(1, 2) @ anchors.patches.flatten(2)], 1)
-        patches = torch.cat([moves[:, :kept, :kept], moves[:, :kept, -2:-1]], -1) @ patches
-        ageing = sure * dt * functional.pad((torch.arange(_ENTRIES, device=dt.device) > 1)[:, None].float(), (LOOK, 0))
-        fresh = torch.cat(
-            [functional.pad(look, (0, 1), value=KEYFRAME_LIFE), functional.pad(other, (0, 1), value=DISTRACTOR_LIFE)], 1
-        )
-        return Memory(patches, moves @ torch.cat([self.looks - ageing, fresh], 1), usual)
+        rates = torch.cat([sure * (1 - (dt * (-1 / MEAN_MEMORY)).exp()), new_keyframe, new_distractor], -1)
+        patch = clearest.transpose(1, 2) @ anchors.patches.flatten(2)
+        return Memory(*self._learn(patch, look, other, rates, sure * dt), usual)
+
+    def _learn(self, patch: Tensor, look: Tensor, rival: Tensor, rates: Tensor, age: Tensor) -> tuple[Tensor, Tensor]:
+        """Every change to the banks is one matrix on their entries and the new ones, which takes few operations."""
+        moves = (rates @ _moves(age).flatten(1)).reshape(-1, _ENTRIES, _ENTRIES + 2)
+        moves, kept = moves + torch.eye(_ENTRIES, _ENTRIES + 2, device=age.device), 2 + KEYFRAMES
+        patches = torch.cat([moves[:, :kept, :kept], moves[:, :kept, -2:-1]], -1) @ torch.cat([self.patches, patch], 1)
+        mortal = functional.pad((torch.arange(_ENTRIES, device=age.device) > 1)[:, None].float(), (LOOK, 0))
+        new = functional.pad(look, (0, 1), value=KEYFRAME_LIFE), functional.pad(rival, (0, 1), value=DISTRACTOR_LIFE)
+        return patches, moves @ torch.cat([self.looks - age * mortal, *new], 1)
+
+
+def _gates(*values: Tensor) -> tuple[Tensor, ...]:
+    """From the values that _TESTS lists: 1 or 0 for the running mean, for a new keyframe and for a new distractor."""
+    signs, limits, needs = (values[0].new_tensor(column) for column in zip(*_TESTS, strict=True))
+    failed = (torch.cat(values, -1) * signs <= limits * signs).float()
+    return (failed @ needs == 0).float().split(1, -1)
 
 
 def _moves(like: Tensor) -> Tensor:
