@@ -48,7 +48,7 @@
 
     # --- The single-object tracker's parameters.
 
-    # nano, tiny or small, from fastest to most accurate, or a folder written by `hdst train anchorformer`. (text)
+    # nano, tiny or small, from fastest to widest window, or a folder written by `hdst train anchorformer`. (text)
     target_model: "tiny"
 
     # Report tracking when the box is at least this likely to be right. Higher gives up sooner. (a number from 0 to 1)

@@ -40,7 +40,7 @@ class AnchorFormerConfig(Section):
     """The single-object tracker's parameters."""
 
     target_model: str = parameter(
-        "tiny", "nano, tiny or small, from fastest to most accurate, or a folder written by `hdst train anchorformer`."
+        "tiny", "nano, tiny or small, from fastest to widest window, or a folder written by `hdst train anchorformer`."
     )
     target_min_confidence: float = parameter(
         0.5, "Report tracking when the box is at least this likely to be right. Higher gives up sooner.", 0.0, 1.0
