@@ -136,6 +136,15 @@ def test_a_target_that_fades_into_a_stranger_is_given_up_and_found_again():
     assert states[-1] == "tracking" and iou(tracks.boxes[0], back) > 0.6
 
 
+@pytest.mark.parametrize("size", ["nano", "tiny", "small"])
+def test_a_covered_lens_never_becomes_the_target(size):
+    tracker = locked(target_model=size)
+    for frame in range(1, 120):
+        tracker.update(np.zeros((*SIZE[::-1], 3), np.uint8), time=frame / RATE)
+        assert tracker.state != "tracking"
+    assert walk(tracker, range(120, 150), lambda frame: [(walker(0), RED)])[0][-1] == "tracking"
+
+
 def test_a_twin_is_not_taken_for_a_target_that_has_left_the_image():
     def scene(frame):
         return [(walker(0) - (6 * min(frame, 50 - frame), 0, 0, 0), RED), (np.array([130.0, 220, 26, 60]), RED)]

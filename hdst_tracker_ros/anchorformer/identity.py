@@ -20,6 +20,8 @@ FAMILIAR, STEEPNESS, SMOOTHING = 0.78, 30.0, 0.1
 """The kinship at which what is followed is the target at even odds, their slope, and the seconds of its average."""
 KNOWN, VOUCHING = 0.8, 12.0
 """The kinship above which looks are beyond doubt, and what each unit more or less does to an anchor's log odds."""
+STRANGER = 0.7
+"""The kinship under which nothing is learned, so that a covered lens never becomes the target."""
 SAME_COLOURS = 0.92
 """The likeness of colours at which strange looks are learned at the usual pace all the same."""
 WELCOME = 0.3
@@ -68,8 +70,9 @@ class Identity:
             waited, self._waited = min(self._waited, 0.5), 0.0
             self._age = min(self._age + waited, MEMORY)
             known = known or likeness(self.colours, colours_of(image, sighting)) > SAME_COLOURS
-            memory = self._age if known or self._age < MEMORY else DOUBTING_MEMORY
-            self._learn(image, sighting, anchor, waited / (waited + memory))
+            if known or min(kinship, self.familiarity) > STRANGER:
+                memory = self._age if known or self._age < MEMORY else DOUBTING_MEMORY
+                self._learn(image, sighting, anchor, waited / (waited + memory))
 
     def welcome(self, image: np.ndarray, sighting: Sighting, anchor: Anchor) -> None:
         """Take the sighting with which a search has ended."""
