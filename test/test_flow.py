@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.flow import Flow
 from hdst_tracker_ros.motion.gyro import Turn
+from hdst_tracker_ros.motion.hasty_flow import HastyFlow
 from hdst_tracker_ros.simulation.flight import generate
 from hdst_tracker_ros.simulation.shaken import turn_image
 
@@ -25,10 +26,10 @@ def turned(image, rotation_vector):
     return turn_image(image, CAMERA, rotation.T), Turn(CAMERA, rotation, 0, 1)
 
 
-@pytest.fixture(scope="module", params=["thorough", "hasty"])
+@pytest.fixture(scope="module", params=[Flow, HastyFlow])
 def follow(request):
     def matches(earlier, later, boxes=NO_BOXES, guess=None):
-        flow = Flow(hasty=request.param == "hasty")
+        flow = request.param()
         assert flow.update(earlier, boxes) is None
         return flow.update(later, boxes, guess)
 
@@ -117,7 +118,7 @@ def test_any_image_gives_finite_points_or_none(follow, height, width, channels, 
 
 
 def test_a_hasty_flow_goes_from_its_grid_to_corners_and_back(ground):
-    large, flow = cv2.resize(ground, (1920, 1080)), Flow(176 * 99, 45, hasty=True)
+    large, flow = cv2.resize(ground, (1920, 1080)), HastyFlow(176 * 99, 45)
     flow.update(large, NO_BOXES)
     for place, step, by_grid in ((20, 20, True), (520, 500, False), (540, 20, True)):
         before, after = flow.update(np.roll(large, place, axis=1), NO_BOXES)

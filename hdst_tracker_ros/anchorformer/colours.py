@@ -14,6 +14,7 @@ CORE, SAMPLES, LEVELS = 0.6, 16, 8
 """The share of each side of the box that is read, at this many points, and the bins of each channel."""
 MOST_PIXELS = 30_000
 """That are read in seeking colours."""
+_PLACES = np.array([[LEVELS**2, LEVELS, 1]], np.float32)
 _SPREAD = np.exp(-0.5 * ((np.arange(LEVELS)[:, None] - np.arange(LEVELS)) / 0.7) ** 2).astype(np.float32)
 
 
@@ -50,9 +51,8 @@ def places_with(colours: np.ndarray, image: np.ndarray, near: Sighting, reach: f
 
 
 def _bins(pixels: np.ndarray) -> np.ndarray:
-    levels = np.atleast_3d(pixels // (256 // LEVELS)).astype(np.uint16)
-    blue, green, red = (levels[..., channel % levels.shape[2]] for channel in range(3))
-    return (blue * LEVELS + green) * LEVELS + red
+    levels = (pixels // (256 // LEVELS)).astype(np.uint16)
+    return cv2.transform(levels, _PLACES if levels.ndim == 3 else _PLACES.sum(keepdims=True))
 
 
 def _histogram(bins: np.ndarray) -> np.ndarray:

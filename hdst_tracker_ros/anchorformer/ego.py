@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hdst_tracker_ros.motion.field import as_complex, as_pixels
-from hdst_tracker_ros.motion.flow import Flow, Warp
+from hdst_tracker_ros.motion.flow import Warp
+from hdst_tracker_ros.motion.hasty_flow import HastyFlow
 from hdst_tracker_ros.motion.trust import Trust
 
 FLOW_AREA, FLOW_POINTS = 176 * 99, 45
@@ -47,7 +48,7 @@ class Ego:
     def __init__(self, use_flow: bool = True) -> None:
         self.measured: tuple[np.ndarray, np.ndarray] | None = None
         """(n, 2) pixels of the background before and after the last frame's motion."""
-        self._flow = Flow(FLOW_AREA, FLOW_POINTS, hasty=True) if use_flow else None
+        self._flow = HastyFlow(FLOW_AREA, FLOW_POINTS) if use_flow else None
         self._trust, self._drift = Trust(), 0j
         self._said: complex | None = None
         self._last, self._half = (0j, 0j), 1.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from hdst_tracker_ros.anchorformer.ego import Carried
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
-from hdst_tracker_ros.anchorformer.window import Window
+from hdst_tracker_ros.anchorformer.window import in_view
 
 FIRST_SPREAD, CREEP, DASH = 0.8, 0.3, 0.6
 """The standard deviation of its place: units, units a second, and a share of its usual speed."""
@@ -37,7 +37,7 @@ class Expectation:
         self.target.advance(carried, dt, size)
         self.target.coast(dt, carried.spread)
         margin = INLAND * self.target.belief.window.unit
-        self._inland = self.was_at == Window(self.was_at, 1).in_view(size, margin).centre
+        self._inland = self.was_at == in_view(self.was_at, size, margin)
         self._away = not self.target.is_within(size) and not self._inland
         self._met = [(carried(place), need * math.exp(-dt / AWAY_MEMORY)) for place, need in self._met]
 

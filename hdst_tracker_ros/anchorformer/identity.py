@@ -69,23 +69,24 @@ class Identity:
         if self._waited >= PERIOD:
             waited, self._waited = min(self._waited, 0.5), 0.0
             self._age = min(self._age + waited, MEMORY)
-            known = known or likeness(self.colours, colours_of(image, sighting)) > SAME_COLOURS
+            colours = colours_of(image, sighting)
+            known = known or likeness(self.colours, colours) > SAME_COLOURS
             if known or min(kinship, self.familiarity) > STRANGER:
                 memory = self._age if known or self._age < MEMORY else DOUBTING_MEMORY
-                self._learn(image, sighting, anchor, waited / (waited + memory))
+                self._learn(colours, sighting, anchor, waited / (waited + memory))
 
     def welcome(self, image: np.ndarray, sighting: Sighting, anchor: Anchor) -> None:
         """Take the sighting with which a search has ended."""
-        self._learn(image, sighting, anchor, WELCOME * _is_whole(sighting, image))
+        self._learn(colours_of(image, sighting), sighting, anchor, WELCOME * _is_whole(sighting, image))
         self.familiarity = max(self._kinship_of(anchor), KNOWN)
 
     def _kinship_of(self, anchor: Anchor) -> float:
         return float(anchor.look @ self._look)
 
-    def _learn(self, image: np.ndarray, sighting: Sighting, anchor: Anchor, rate: float) -> None:
+    def _learn(self, colours: np.ndarray, sighting: Sighting, anchor: Anchor, rate: float) -> None:
         self._look += rate * (anchor.look - self._look)
         self._look /= math.sqrt(self._look @ self._look) + 1e-6
-        self.colours += rate * (colours_of(image, sighting) - self.colours)
+        self.colours += rate * (colours - self.colours)
         self.templates[0, 1] += rate * (anchor.patch - self.templates[0, 1])
         self.size += min(3 * rate, 1) * ((sighting.width, sighting.height) - self.size)
 

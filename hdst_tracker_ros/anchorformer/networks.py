@@ -15,6 +15,7 @@ from hdst_tracker_ros.anchorformer.target import Sighting, Target
 from hdst_tracker_ros.anchorformer.window import Window
 from hdst_tracker_ros.config import InferenceConfig
 from hdst_tracker_ros.inference.network import Network
+from hdst_tracker_ros.motion.field import as_complex
 
 SHORTEST_STEP, LONGEST_STEP, LONGEST_UNSEEN = 1 / 120, 0.6, 2.0
 FARTHEST = 60.0
@@ -34,7 +35,7 @@ class Anchors(NamedTuple):
     @property
     def places(self) -> np.ndarray:
         """Their centres in the image."""
-        return self.window.centre + self.window.axis * (self.boxes[0, :, 0] + 1j * self.boxes[0, :, 1].astype(float))
+        return self.window.centre + self.window.axis * as_complex(self.boxes[0, :, :2])
 
 
 class Anchor(NamedTuple):

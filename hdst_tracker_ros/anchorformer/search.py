@@ -17,6 +17,7 @@ from hdst_tracker_ros.anchorformer.identity import Identity
 from hdst_tracker_ros.anchorformer.networks import Anchor, Anchors, Networks
 from hdst_tracker_ros.anchorformer.scouts import Scouts
 from hdst_tracker_ros.anchorformer.target import Sighting, Target
+from hdst_tracker_ros.anchorformer.window import in_view
 from hdst_tracker_ros.frames import size_of
 
 CALM = 0.15
@@ -79,7 +80,7 @@ class Search:
         if last.unseen <= CALM or self._rests:
             return None
         width, height = self._identity.size.tolist()
-        expected = Sighting.at(last.belief.window.in_view(size_of(image)).centre, width, height, carried.roll)
+        expected = Sighting.at(in_view(last.belief.centre, size_of(image)), width, height, carried.roll)
         again = [lead.sighting.after(carried, dt).window] if lead else []
         taken = [one.centre for one in again] + ([seen.window.centre] if seen and followed.unseen else [])
         self._scouts.next_frame(carried)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hdst_tracker_ros.anchorformer.architecture import COASTING
 from hdst_tracker_ros.anchorformer.ego import Carried
-from hdst_tracker_ros.anchorformer.window import Window
+from hdst_tracker_ros.anchorformer.window import Window, in_view
 
 SMALLEST_SIDE = 2.0
 SURE = 0.6
@@ -71,7 +71,7 @@ class Target:
         belief, reach = self.belief.after(carried, dt), 2.0 * max(size)
         zoom = min(max(abs(carried.turn), 0.7), 1.4) if carried.by_gyro else 1.0
         width, height = (min(max(side * zoom, SMALLEST_SIDE), reach) for side in belief[1:3])
-        self.belief = Sighting(belief.window.in_view(size, -reach).centre, width, height, *belief[3:])
+        self.belief = Sighting(in_view(belief.centre, size, -reach), width, height, *belief[3:])
 
     def follow(self, sighting: Sighting) -> None:
         self.belief, self.unseen = sighting, 0.0

@@ -41,12 +41,7 @@ class Window(NamedTuple):
         return self.centre + complex(x, y) * self.axis, math.exp(w) * self.unit, math.exp(h) * self.unit
 
     def in_view(self, size: tuple[int, int], margin: float = 0.0) -> Window:
-        """The nearest window whose centre is `margin` pixels inside the image."""
-        x, y = (
-            min(max(centre, min(margin, side / 2)), max(side - margin, side / 2))
-            for centre, side in zip((self.centre.real, self.centre.imag), size, strict=True)
-        )
-        return Window(complex(x, y), self.unit, self.roll)
+        return Window(in_view(self.centre, size, margin), self.unit, self.roll)
 
     def cut(self, image: np.ndarray, pixels: int, span: float) -> np.ndarray:
         """(pixels, pixels, 3) BGR, grey outside the image. A large window gets four samples for each pixel."""
@@ -55,6 +50,12 @@ class Window(NamedTuple):
         if fine > pixels:
             window = cv2.resize(window, (pixels, pixels), interpolation=cv2.INTER_AREA)
         return window if window.ndim == 3 else cv2.cvtColor(window, cv2.COLOR_GRAY2BGR)
+
+
+def in_view(point: complex, size: tuple[int, int], margin: float = 0.0) -> complex:
+    """The nearest point that is `margin` pixels inside the image."""
+    across, down = min(margin, size[0] / 2), min(margin, size[1] / 2)
+    return complex(min(max(point.real, across), size[0] - across), min(max(point.imag, down), size[1] - down))
 
 
 def sample(

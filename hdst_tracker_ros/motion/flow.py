@@ -10,6 +10,8 @@ import numpy as np
 
 Warp = Callable[[np.ndarray], np.ndarray]
 """Maps (n, 2) pixels of the earlier frame to the later one."""
+Matches = tuple[np.ndarray, np.ndarray]
+"""(n, 2) full-size pixels in the earlier frame and in the later one."""
 
 FEWEST_POINTS = 10
 WINDOW = (8, 8)
@@ -23,9 +25,6 @@ TOLERANCE = 1 / 160
 _PADDING = np.array([[-0.5], [1.5]])
 CONVINCING, ACCEPTABLE = 0.55, 0.25
 """The shares of the points in view that must agree to end the search, and to give an answer at all."""
-_GRID = np.linspace(0.1, 0.9, 7), np.linspace(0.17, 0.83, 5)
-ENOUGH, PLAIN = 12, 0.5
-"""How many of a grid's points must agree, and their share of those that have texture."""
 
 
 class Flow:
@@ -33,12 +32,11 @@ class Flow:
 
     `area` is the small image's size in pixels and `points` about the most that are followed; raising either costs
     time. `careful` matches every frame a second time, with its motion warped out, which is slower and more exact.
-    `hasty` first tries a fixed grid of points, which is enough in most frames and takes half the time.
     `pixel` is the full-size pixels for each pixel of the small image.
     """
 
-    def __init__(self, area: int = 320 * 180, points: int = 100, careful: bool = False, hasty: bool = False) -> None:
-        self._area, self._careful, self._hasty = area, careful, hasty
+    def __init__(self, area: int = 320 * 180, points: int = 100, careful: bool = False) -> None:
+        self._area, self._careful = area, careful
         self._cell = 2 * min(max(round(np.sqrt(area / points) / 2), 2), 16)
         self.pixel = 1.0
         self.reset()
@@ -51,10 +49,8 @@ class Flow:
         self._corners: np.ndarray | None = None
         self._overlay: np.ndarray = np.empty((0, 0))
 
-    def update(
-        self, image: np.ndarray, boxes: np.ndarray, guess: Warp | None = None
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """(n, 2) full-size pixels in the last image and in this one, or None if the motion cannot be measured.
+    def update(self, image: np.ndarray, boxes: np.ndarray, guess: Warp | None = None) -> Matches | None:
+        """Pixels of the last image and their places in this one, or None if the motion cannot be measured.
 
         `image` is BGR or grey uint8. `boxes` are its objects, (n, 4) x, y, w, h, which are kept out of the answer.
         `guess` maps pixels of the last image to where they are expected in this one, and may be wrong.
@@ -64,17 +60,20 @@ class Flow:
             self.reset()
             return None
         earlier, self._grey, earlier_boxes, self._boxes = self._grey, self._shrink(image), self._boxes, boxes
-        if image.shape[:2] != self._shape:
-            self._shape, self._corners = image.shape[:2], np.empty((0, 2), np.float32)
-            self._scale = np.divide(self._shape, self._grey.shape)[::-1]
-            self._overlay = np.zeros(np.floor_divide(self._grey.shape, self._cell))
-            self.pixel = float(self._scale.mean())
-            grid = np.stack(np.meshgrid(*map(np.multiply, _GRID, self._grey.shape[::-1])), -1).reshape(-1, 2)
-            self._grid = self._to_full(grid), grid.astype(np.float32)
-        elif self._hasty and (pairs := self._on_grid(earlier, earlier_boxes, guess)):
-            self._corners = None
-            return pairs
-        corners, free = self._corners, self._background(boxes)
+        if image.shape[:2] == self._shape:
+            return self._match(earlier, earlier_boxes, guess)
+        self._start(image.shape[:2])
+        return None
+
+    def _start(self, shape: tuple[int, ...]) -> None:
+        """Take the first image of its size."""
+        self._shape, self._corners = shape, None
+        self._scale = np.divide(shape, self._grey.shape)[::-1]
+        self._overlay = np.zeros(np.floor_divide(self._grey.shape, self._cell))
+        self.pixel = float(self._scale.mean())
+
+    def _match(self, earlier: np.ndarray, earlier_boxes: np.ndarray, guess: Warp | None) -> Matches | None:
+        corners, free = self._corners, self._background(self._boxes)
         if corners is None:
             corners = self._find_corners(earlier, self._background(earlier_boxes))
         self._corners = self._find_corners(self._grey, free)
@@ -95,42 +94,21 @@ class Flow:
         self._remember_overlay(corners[best.stuck])
         return self._to_full(corners[best.kept]), self._to_full(best.after[best.kept])
 
-    def _on_grid(
-        self, earlier: np.ndarray, boxes: np.ndarray, guess: Warp | None
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """The answer from fixed points, if most of them agree."""
-        before, origin = self._grid
-        for x, y, w, h in boxes.tolist():
-            clear = np.abs(before - (x + w / 2, y + h / 2)) > (w / 2 + 2 * self.pixel, h / 2 + 2 * self.pixel)
-            clear = clear[:, 0] | clear[:, 1]
-            before, origin = before[clear], origin[clear]
-        start = origin.copy() if guess is None else ((guess(before) + 0.5) / self._scale - 0.5).astype(np.float32)
-        if len(origin) < FEWEST_POINTS or (guess is not None and not np.abs(start).max() < 1e6):
-            return None
-        flags = cv2.OPTFLOW_USE_INITIAL_FLOW
-        after, status, _ = cv2.calcOpticalFlowPyrLK(
-            earlier, self._grey, origin, start, None, None, WINDOW, 2, STOP, flags, WEAKEST_CORNER
-        )
-        found = status.nonzero()[0]
-        if len(found) < ENOUGH:
-            return None
-        tolerance = TOLERANCE * math.sqrt(earlier.size)
-        homography, mask = cv2.findHomography(origin[found], after[found], cv2.RHO, tolerance, maxIters=50)
-        if homography is None or len(kept := found[mask.ravel() > 0]) < max(PLAIN * len(found), ENOUGH):
-            return None
-        return before[kept], self._to_full(after[kept])
-
     def _to_full(self, small: np.ndarray) -> np.ndarray:
         return (small + 0.5) * self._scale - 0.5
 
+    def _guessed(self, guess: Warp, before: np.ndarray) -> np.ndarray | None:
+        """The small pixels that full-size ones are expected at, unless the guess makes no sense."""
+        expected = (np.asarray(guess(before)) + 0.5) / self._scale - 0.5
+        return expected if expected.shape == before.shape and np.abs(expected).max() < 1e6 else None
+
+    def _factor(self, image: np.ndarray) -> float:
+        return max(math.sqrt(image.shape[0] * image.shape[1] / self._area), 1)
+
     def _shrink(self, image: np.ndarray) -> np.ndarray:
         """Average at least four samples for each pixel, but read no more of a large image than that."""
-        height, width = image.shape[:2]
-        factor = max(np.sqrt(height * width / self._area), 1)
+        (height, width), factor = image.shape[:2], self._factor(image)
         size = (max(round(width / factor), 32), max(round(height / factor), 32))
-        if self._hasty and factor > 4 and min(size) > 40:
-            coarse = np.atleast_3d(image)[:: round(factor / 2), :: round(factor / 2)]
-            return cv2.resize(coarse[..., coarse.shape[2] // 2], None, fx=0.5, fy=0.5)
         if factor > 4:
             image = cv2.resize(image, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_NEAREST)
         if image.ndim == 3 and image.shape[2] > 1:
@@ -174,10 +152,8 @@ class Flow:
 
     def _starts(self, earlier: np.ndarray, corners: np.ndarray, guess: Warp | None) -> Iterator[np.ndarray]:
         """Where to look for the corners, cheapest first."""
-        if guess is not None:
-            expected = (np.asarray(guess(self._to_full(corners))) + 0.5) / self._scale - 0.5
-            if expected.shape == corners.shape and np.abs(expected).max() < 1e6:
-                yield expected
+        if guess is not None and (expected := self._guessed(guess, self._to_full(corners))) is not None:
+            yield expected
         yield corners
         tiny = [cv2.resize(grey, (96, 64), interpolation=cv2.INTER_AREA) for grey in (earlier, self._grey)]
         window = np.sqrt(cv2.createHanningWindow((96, 64), cv2.CV_32F))
@@ -203,7 +179,7 @@ class _Attempt:
         warp: np.ndarray | None = None,
     ) -> None:
         self._corners, self._free = corners, free
-        self._tolerance = TOLERANCE * np.sqrt(later.size)
+        self._tolerance = tolerance(later)
         self.share, self.homography = 0.0, None
         self.kept = self.stuck = np.zeros(len(corners), bool)
         start = start.astype(np.float32)
@@ -263,6 +239,10 @@ class _Attempt:
         if homography is None or not np.isfinite(homography).all() or mask.sum() < 7:
             return None, before
         return homography, before[mask.ravel() > 0]
+
+
+def tolerance(grey: np.ndarray) -> float:
+    return TOLERANCE * math.sqrt(grey.size)
 
 
 def _hull_area(points: np.ndarray) -> float:
