@@ -31,7 +31,7 @@ def test_both_trackers_are_timed_by_stage_through_python_and_the_command_line(tm
     assert list(results) == [("hdst", "480p jpeg", "cli"), ("anchorformer", "480p jpeg", "cli")]
     many, one = (result["stages_ms"] for result in results.values())
     assert set(many) >= {*stages.STAGES.values(), "graph.onnx", "follower.onnx", "looks.onnx", "other"}
-    assert {"decode", "flow"} <= set(one) and any(name.endswith(".onnx") for name in one)
+    assert {"reader", "flow"} <= set(one) and any(name.endswith(".onnx") for name in one)
     assert min(*many.values(), *one.values()) > 0
     assert len(capsys.readouterr().out.splitlines()) == 4
 

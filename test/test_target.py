@@ -69,6 +69,21 @@ def test_a_target_chosen_on_an_old_image_catches_up(late):
     assert on_the_car(fly(pipeline, range(61, 65))[-1], 64)
 
 
+def test_a_tick_shrinks_the_newest_image_so_that_the_next_one_does_not_wait():
+    decoded, pixels = [], np.tile(street.GROUND, (2, 2, 1))
+
+    def large(n):
+        event = ImageEvent.from_pixels(pixels, stamp=stamp(n), arrival=stamp(n))
+        return replace(event, decode=lambda: decoded.append(n) or pixels)
+
+    pipeline, _ = start(tracker="anchorformer")
+    for event in (large(0), Tick(arrival=stamp(0)), Tick(arrival=stamp(0) + 1)):
+        pipeline.push(event)
+    assert decoded == [0] and pipeline.single.album.find(0).image.nbytes == pixels.nbytes
+    pipeline.push(large(1))
+    assert decoded == [0] and pipeline.single.album.find(stamp(0)).image.nbytes < pixels.nbytes / 2
+
+
 def test_old_images_fit_the_memory_and_catching_up_is_bounded():
     kept, pixels = album.Album(5 * SECOND // 2), np.tile(street.GROUND, (5, 6, 1))[:1080].copy()
     for n in range(80):

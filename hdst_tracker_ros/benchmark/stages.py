@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 STAGES = {
-    "cv2.imdecode": "decode",
+    "concurrent.futures.Future.result": "reader",
     "hdst_tracker_ros.motion.flow.Flow.update": "flow",
     "hdst_tracker_ros.hdst.looks.crops": "crops",
     "hdst_tracker_ros.hdst.mended.MendedRules.predict": "predict",

@@ -16,9 +16,7 @@ from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.evaluation.progress import counter, progress_bar
 from hdst_tracker_ros.evaluation.replay.job import CLASSES, STATES, Job
 from hdst_tracker_ros.evaluation.replay.logbook import Logbook
-from hdst_tracker_ros.evaluation.replay.review import review
 from hdst_tracker_ros.evaluation.replay.tracking import events_of, track
-from hdst_tracker_ros.evaluation.report.section import section
 
 MOST_INCIDENTS, MOST_INCIDENTS_EACH = 1000, 100
 """How many a report shows with pictures."""
@@ -80,6 +78,10 @@ def _work(job: Job, folder: Path, incidents: int) -> Outcome:
             with counter(folder) as advance:
                 outcome.counts = track(job, folder, logbook, outcome.notes.append, advance)
         if job.options.protocol:
+            # SciPy, which only these need, takes as long to import as 200 frames take to track.
+            from hdst_tracker_ros.evaluation.replay.review import review
+            from hdst_tracker_ros.evaluation.report.section import section
+
             found = review(job, folder, logbook)
             outcome.notes += _caveats(job, bool(found.tallies))
             outcome.tallies, outcome.section = found.tallies, section(job, found, logbook, incidents)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import zlib
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ FRAME, ID, BOX, SCORE, CLASS = 0, 1, slice(2, 6), 6, 7
 NO_CLASS = -1
 _SCORE_AND_CLASS = [1.0, float(NO_CLASS)]
 _HEADER = rf"\w*frame\w* \w*id {BOX_HEADER}(?! \w*(class|cls|categ|label))"
+_LINE = "%.0f,%.0f,%.2f,%.2f,%.2f,%.2f,%.3f,%.0f,-1,-1\n"
 _NAMED_CLASSES = range(1_000_000, 10_000_000)
 
 
@@ -54,6 +56,7 @@ def usable_rows(rows: np.ndarray) -> np.ndarray:
     return rows[as_detections(rows).usable()]
 
 
+@lru_cache(1024)
 def class_number(label: str) -> int:
     """The format has only numbers. A name gets one of seven digits, which is the same in every file."""
     if not label:
@@ -78,4 +81,4 @@ def target_rows(boxes: np.ndarray) -> np.ndarray:
 
 
 def format_rows(rows: np.ndarray) -> str:
-    return "".join("{:.0f},{:.0f},{:.2f},{:.2f},{:.2f},{:.2f},{:.3f},{:.0f},-1,-1\n".format(*r) for r in rows.tolist())
+    return _LINE * len(rows) % tuple(rows.ravel().tolist())

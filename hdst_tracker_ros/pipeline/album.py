@@ -36,6 +36,7 @@ class Album:
     def __init__(self, span: int) -> None:
         self._span = span
         self._shots: deque[Shot] = deque(maxlen=MOST_IMAGES)
+        self._shrunk: ImageEvent | None = None
 
     @property
     def newest(self) -> Shot | None:
@@ -49,11 +50,17 @@ class Album:
         while shots and now - shots[0].moment.time > self._span:
             shots.popleft()
         if shots:
-            shots[-1] = shots[-1]._replace(image=_shrunk(shots[-1].image))
+            shots[-1] = shots[-1]._replace(image=self._shrunk or _shrunk(shots[-1].image))
+        self._shrunk = None
         held = sum(one.image.nbytes for one in shots)
         while held > MEMORY:
             held -= shots.popleft().image.nbytes
         shots.append(shot)
+
+    def prepare(self) -> None:
+        """Shrink the newest image in spare time, so that the next one need not wait for that."""
+        if self._shots and not self._shrunk:
+            self._shrunk = _shrunk(self._shots[-1].image)
 
     def find(self, stamp: int) -> Shot:
         """The image with this stamp, or for 0 the newest. InputError says why there is none."""

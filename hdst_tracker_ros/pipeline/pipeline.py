@@ -72,7 +72,7 @@ class Pipeline:
             warm_single(self.single.tracker)
 
     def push(self, event: Event) -> list[Result]:
-        """Take one event. Send a Tick now and then to learn when an input has stopped.
+        """Take one event. Send a Tick when there is time to spare, and to learn when an input has stopped.
 
         A selection whose image has not come waits for it. One that is refused raises InputError.
         """
@@ -91,7 +91,12 @@ class Pipeline:
         if self.many:
             self.many.add(event)
         results += self._track_ready(event.arrival)
-        return results + self._notice_silence() if isinstance(event, Tick) else results
+        if isinstance(event, Tick):
+            results += self._notice_silence()
+            if self.single and not results:
+                self.single.album.prepare()
+                self._watch.lap("album")
+        return results
 
     def run(self, events: Iterable[Event]) -> Iterator[Result]:
         """Take a whole recording."""

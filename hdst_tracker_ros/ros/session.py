@@ -40,7 +40,7 @@ class Session:
 
     def start(self) -> None:
         node = self._node
-        self._intake = intake = Intake(node, self._pipeline, self._on_frame)
+        self._intake = intake = Intake(node, self._pipeline, self._tick)
         intake.follow_publishers()
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still or never start.
         self._timers = [
@@ -110,10 +110,6 @@ class Session:
             self.select(choice)
         except InputError as error:
             self._node.get_logger().warning(f"The click selects nothing: {error}.")
-
-    def _on_frame(self) -> None:
-        with self._publishers.studio.paused():
-            self._catch_up()
 
     def _tick(self) -> None:
         with self._publishers.studio.paused():

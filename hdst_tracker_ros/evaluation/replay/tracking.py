@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ import numpy as np
 from hdst_tracker_ros.evaluation.replay import writers
 from hdst_tracker_ros.evaluation.replay.job import CLASSES, STATES, TRACKS, VIDEO, Job
 from hdst_tracker_ros.evaluation.replay.logbook import Logbook
-from hdst_tracker_ros.events import Event, ImageEvent, SelectionEvent
+from hdst_tracker_ros.events import DetectionsEvent, Event, ImageEvent, SelectionEvent
 from hdst_tracker_ros.io.bag import Bag
+from hdst_tracker_ros.io.read_ahead import read_ahead
 from hdst_tracker_ros.io.recordings import OUTPUT_BAG, Recording
 from hdst_tracker_ros.pipeline import Pipeline
 
@@ -31,10 +33,12 @@ def track(job: Job, folder: Path, logbook: Logbook, say: Say, advance: Callable[
     options, config = job.options, job.options.config
     config = replace(config, pipeline=replace(config.pipeline, max_selection_delay=0.0))  # The box is known ahead.
     pipeline = Pipeline(config, say, time.perf_counter)
-    events = logbook.watch(events_of(job.recording, say, pipeline.wants_images or options.video or options.bag))
+    read = partial(events_of, job.recording, say, pipeline.wants_images or options.video or options.bag)
     ids: set[int] = set()
     states: Counter[str] = Counter()
     with ExitStack() as stack:
+        ahead = stack.enter_context(closing(read_ahead(read, ImageEvent if job.start else DetectionsEvent)))
+        events = logbook.watch(ahead if pipeline.wants_images else read())
         writes = [logbook.add, *_writers(job, folder, logbook, stack)]
         for result in pipeline.run(_selecting(events, *job.start) if job.start else events):
             for write in writes:
