@@ -19,7 +19,6 @@
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
-  <exec_depend>python3-lz4</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

@@ -88,6 +88,8 @@ def test_ten_times_the_objects_make_no_more_than_twelve_times_the_graph():
     ],
 )
 def test_bad_work_is_refused(arguments, cause, capsys):
+    if "--nanotrack" in arguments:
+        pytest.importorskip("onnx")
     assert main(["bench", *arguments.split()]) == 2
     assert cause in capsys.readouterr().err
 

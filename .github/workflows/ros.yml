@@ -32,11 +32,13 @@ jobs:
           rosdep install -y --from-paths src --ignore-src --rosdistro "$ROS_DISTRO"
       - name: Build with colcon
         run: |
+          # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           colcon build
       - name: Test with the distribution's NumPy, and without torch
         working-directory: src/hdst_tracker_ros
         run: |
+          # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           ./dev pip install "pytest>=8.4" hypothesis
           ./dev python -m pytest
