@@ -191,4 +191,6 @@ def test_the_benchmark_scores_absences_returns_and_shaking(data, tmp_path):
     assert scores["plain"]["absent counted"] == 3 and scores["plain"]["returns counted"] == 1
     assert scores["plain"]["absent"] == scores["plain"]["returns"] == 100
     assert scores["best anchor alone"]["absent"] == 0
+    assert scores["best anchor alone"]["wrong"] > 0 == scores["plain"]["wrong"]
+    assert scores["from five starts"]["correct counted"] > 2 * scores["plain"]["correct counted"]
     assert scores["IMU alone"]["AUC"] > 55

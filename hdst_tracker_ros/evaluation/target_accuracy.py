@@ -16,6 +16,7 @@ from hdst_tracker_ros.anchorformer.architecture import Architecture, folder_of
 from hdst_tracker_ros.anchorformer.ego import Ego
 from hdst_tracker_ros.anchorformer.networks import Anchor, Networks
 from hdst_tracker_ros.anchorformer.target import Sighting
+from hdst_tracker_ros.anchorformer.tracker import AnchorFormerTracker
 from hdst_tracker_ros.boxes import iou
 from hdst_tracker_ros.config import Config
 from hdst_tracker_ros.evaluation.sot import score_target
@@ -27,9 +28,11 @@ from hdst_tracker_ros.simulation.attitude import recorded_attitude
 from hdst_tracker_ros.simulation.flight import Flight
 from hdst_tracker_ros.simulation.shaken import shake_target
 
-CORRECT = 0.5
-"""The IoU from which a frame counts as correctly tracked."""
-BEST_ANCHOR = "best anchor alone"
+CORRECT, WRONG = 0.5, 0.1
+"""The IoU from which a frame counts as correctly tracked, and under which its box is on something else."""
+STARTS = (0, 0.15, 0.3, 0.45, 0.6)
+"""As shares of the frames that have the target. One run of each sequence leaves much to luck."""
+BEST_ANCHOR, FROM_EACH_START = "best anchor alone", "from five starts"
 MODULES = ("matching", "stat", "reliability", "banks")
 PLACES = ("ego_in_window", "ego_in_tokens", "ego_in_gate", "ego_in_stat")
 
@@ -39,6 +42,13 @@ class Run(NamedTuple):
     boxes: np.ndarray
     tracking: np.ndarray
     frame_rate: float
+
+    @classmethod
+    def awaiting(cls, truth: np.ndarray, frame_rate: float) -> Run:
+        return cls(truth, np.zeros_like(truth), np.zeros(len(truth), bool), frame_rate)
+
+    def note(self, frame: int, box: np.ndarray | None, state: str) -> None:
+        self.boxes[frame], self.tracking[frame] = box, state == "tracking"
 
 
 def _best_anchor(sequence: TargetSequence, config: Config) -> Run:
@@ -56,17 +66,37 @@ def _best_anchor(sequence: TargetSequence, config: Config) -> Run:
     return Run(sequence.truth, np.array(boxes), np.ones(len(boxes), bool), sequence.frame_rate)
 
 
+def _from_each_start(sequence: TargetSequence, config: Config) -> list[Run]:
+    truth, rate = sequence.truth, sequence.frame_rate
+    assert truth is not None
+    present = np.flatnonzero(np.isfinite(truth[:, 0]))
+    starts = [int(present[int(share * len(present))]) for share in STARTS]
+    runs = {start: Run.awaiting(truth[start:], rate) for start in starts}
+    trackers = {start: AnchorFormerTracker(config.anchorformer, config.inference) for start in runs}
+    for frame, image in enumerate(sequence.images()):
+        for start, tracker in trackers.items():
+            if frame == start:
+                tracker.select(image, truth[frame], time=frame / rate)
+            elif frame > start:
+                tracker.update(image, time=frame / rate)
+            if tracker.box is not None:
+                runs[start].note(frame - start, tracker.box, tracker.state)
+    return list(runs.values())
+
+
 def score_states(runs: list[Run]) -> dict[str, float]:
-    """Percentages of absent frames not called tracking, of correct frames called so, and of returns caught in 1 s."""
-    absent, correct, returns = [], [], []
+    """Percentages of absent frames not called tracking, of correct frames called so, of frames called so that are
+    wrong, and of returns caught in 1 s."""
+    absent, correct, wrong, returns = [], [], [], []
     for truth, boxes, tracking, rate in runs:
-        present = np.isfinite(truth[:, 0])
-        right = present & (iou(np.nan_to_num(truth), boxes) >= CORRECT)
+        present, overlaps = np.isfinite(truth[:, 0]), iou(np.nan_to_num(truth), boxes)
+        right = present & (overlaps >= CORRECT)
         absent += (~tracking[~present]).tolist()
         correct += tracking[right].tolist()
+        wrong += (overlaps[tracking] < WRONG).tolist()
         for frame in np.flatnonzero(present[1:] & ~present[:-1]) + 1:
             returns.append((right & tracking)[frame : frame + round(rate) + 1].any())
-    shares = {"absent": absent, "correct": correct, "returns": returns}
+    shares = {"absent": absent, "correct": correct, "wrong": wrong, "returns": returns}
     counts = {f"{name} counted": len(values) for name, values in shares.items()}
     return {name: round(100 * float(np.mean(values)), 1) for name, values in shares.items() if values} | counts
 
@@ -92,6 +122,7 @@ def report(
             for name, run in _fly(shake_target(sequence, attitude, seed), shaken if path else plain).items():
                 runs[name].append(run)
     runs[BEST_ANCHOR] = [_best_anchor(sequence, config) for sequence in sequences]
+    runs[FROM_EACH_START] = [run for sequence in sequences for run in _from_each_start(sequence, config)]
     for name, some in runs.items():
         yield name, score_target(run[:2] for run in some) | score_states(some)
     if attitudes:
@@ -110,7 +141,7 @@ def _fly(flight: Flight, cases: dict[str, Config]) -> dict[str, Run]:
     """Every case takes the same events, so that each image is made once."""
     truth = np.full((len(flight.times), 4), np.nan)
     truth[flight.truth[:, 0].astype(int) - 1] = flight.truth[:, 2:6]
-    runs = {name: Run(truth, np.zeros_like(truth), np.zeros(len(truth), bool), flight.frame_rate) for name in cases}
+    runs = {name: Run.awaiting(truth, flight.frame_rate) for name in cases}
     pipelines = {name: Pipeline(config, say=lambda problem: None) for name, config in cases.items()}
     for event in flight.events():
         for name, pipeline in pipelines.items():
@@ -119,6 +150,5 @@ def _fly(flight: Flight, cases: dict[str, Config]) -> dict[str, Run]:
                 results = pipeline.push(SelectionEvent(stamp=0, arrival=event.arrival, box=truth[0].tolist()))
             for target in (result.target for result in results):
                 if target and target.image_number:
-                    runs[name].boxes[target.image_number - 1] = target.box
-                    runs[name].tracking[target.image_number - 1] = target.state == "tracking"
+                    runs[name].note(target.image_number - 1, target.box, target.state)
     return runs
