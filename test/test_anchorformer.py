@@ -53,14 +53,14 @@ def test_it_is_idle_until_a_target_is_chosen_and_never_reuses_an_id():
 def test_a_vanished_target_is_predicted_then_lost_with_its_memory_frozen():
     tracker = locked()
     _, seen = walk(tracker, range(1, 16))
-    templates = tracker._networks.templates.copy()
+    templates = tracker._networks._templates.copy()
     states, predicted = walk(tracker, range(16, 22), lambda frame: [])
     assert set(states) == {"predicted"} and not predicted.seen.any() and predicted.confidences[0] < 0.5
     assert iou(predicted.boxes[0], walker(21)) > 0.4
     assert (predicted.uncertainties > seen.uncertainties).all()
     states, tracks = walk(tracker, range(22, 40), lambda frame: [])
     assert "tracking" not in states and states[-1] == "lost" and not len(tracks)
-    np.testing.assert_array_equal(tracker._networks.templates, templates)
+    np.testing.assert_array_equal(tracker._networks._templates, templates)
 
 
 def test_it_passes_over_a_stranger_and_finds_the_target_far_away_within_fixed_work(monkeypatch):

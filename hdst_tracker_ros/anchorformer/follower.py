@@ -38,8 +38,7 @@ class Follower:
         aim = target.belief if lead is None else lead.after(carried, dt)
         if "ego_in_window" in networks.architecture.without:
             aim = aim._replace(centre=aim.centre - carried.shift, roll=1)
-        # Alone, the recent template takes in what its box has strayed on to, and then draws the box further.
-        anchors = networks.look(image, aim.window.in_view(size), (networks.templates + self._identity.templates) / 2)
+        anchors = networks.look(image, aim.window.in_view(size))
         sighting, anchor = networks.judge(self._without_strays(anchors, aim), target, carried, dt)
         vouched = self._identity.vouch(anchor, sighting.confidence)
         far = abs(sighting.centre - target.belief.centre) > NEARBY * target.belief.window.unit

@@ -66,8 +66,7 @@ class Networks:
         self._backbone, self._temporal = (
             Network(folder / f"{name}.onnx", inference) for name in ("backbone", "temporal")
         )
-        self.templates = self._blank = np.zeros((1, 2, *self.architecture.patch_shape), np.float32)
-        """The first patch, and a recent one."""
+        self._templates = self._blank = np.zeros((1, 2, *self.architecture.patch_shape), np.float32)
         self._state: dict[str, np.ndarray] = {}
         self._window = Window(0j, 1)
 
@@ -78,12 +77,13 @@ class Networks:
 
     def remember(self, first: Anchor, latest: Anchor) -> None:
         """Forget all but these two."""
-        self._window, self.templates = latest.among.window, np.stack([first.patch, latest.patch])[None]
+        self._window, self._templates = latest.among.window, np.stack([first.patch, latest.patch])[None]
         looks = np.stack([first.look, latest.look])[None]
-        self._state = first_state(self.architecture, latest.among.boxes[:, latest.row], looks, self.templates)
+        self._state = first_state(self.architecture, latest.among.boxes[:, latest.row], looks, self._templates)
 
-    def look(self, image: np.ndarray, window: Window, templates: np.ndarray) -> Anchors:
-        return self._propose(image, window, templates, _NO_HINT)
+    def look(self, image: np.ndarray, window: Window, templates: np.ndarray | None = None) -> Anchors:
+        """For the remembered templates, or for others."""
+        return self._propose(image, window, self._templates if templates is None else templates, _NO_HINT)
 
     def outline(self, image: np.ndarray, window: Window) -> Anchors:
         """Anchors on whatever object is at the window's centre."""
@@ -108,7 +108,7 @@ class Networks:
         values = np.array(
             [[min(max(value, -FARTHEST), FARTHEST) for name in MOTION for value in motion[name]]], np.float32
         )
-        answer, self.templates, *state = self._temporal(motion=values, **anchors._asdict(), **self._state)
+        answer, self._templates, *state = self._temporal(motion=values, **anchors._asdict(), **self._state)
         self._state, self._window = dict(zip(self._state, state, strict=True)), window
         *box, across, down, sx, sy, sw, sh, confidence = answer[0].tolist()
         centre, w, h = window.outside(*box)

@@ -60,7 +60,7 @@ def _best_anchor(sequence: TargetSequence, config: Config) -> Run:
     networks.remember(first := networks.describe(image, held), first)
     for image in images:
         prior = held.after(ego.carry(image, held.box, 1 / sequence.frame_rate, None), 0)
-        found = Anchor.best_of(networks.look(image, prior.window.in_view(size_of(image)), networks.templates)).sighting
+        found = Anchor.best_of(networks.look(image, prior.window.in_view(size_of(image)))).sighting
         held = Sighting.at(found.centre, (found.width * held.width) ** 0.5, (found.height * held.height) ** 0.5)
         boxes.append(held.box)
     return Run(sequence.truth, np.array(boxes), np.ones(len(boxes), bool), sequence.frame_rate)
