@@ -59,7 +59,7 @@ class Album:
 
     def prepare(self) -> None:
         """Shrink the newest image in spare time, so that the next one need not wait for that."""
-        if self._shots and not self._shrunk:
+        if self._span and self._shots and not self._shrunk:
             self._shrunk = _shrunk(self._shots[-1].image)
 
     def find(self, stamp: int) -> Shot:
