@@ -1,8 +1,9 @@
 """What breaks in the field, and what the pipeline does about it."""
 
+import tracemalloc
 from dataclasses import replace
-from weakref import WeakSet
 
+import cv2
 import numpy as np
 import pytest
 import street
@@ -18,6 +19,7 @@ from hdst_tracker_ros.pipeline import pairing
 
 MILLISECOND = SECOND // 1000
 SETTLED = 15
+LARGE = (1920, 1080)
 
 
 def drive(pipeline, frames=range(SETTLED), **options):
@@ -57,20 +59,43 @@ def test_tracks_do_not_depend_on_how_images_and_detections_interleave(delay, jit
         np.testing.assert_array_equal(delayed.tracks.ids, prompt.tracks.ids)
 
 
-def test_large_images_are_kept_for_a_slow_detector_and_few_for_one_that_has_stopped():
-    def run(delay, detected):
-        held, most, paired, pairs = WeakSet(), 0, [], pairing.Pairing(InputConfig())
-        for n in range(60):
-            held.add(large := replace(image(n), nbytes=3 * 1920 * 1080))
-            for event in [large] + [detections(n - delay)] * (delay <= n < detected):
-                pairs.add(event)
-            paired += [frame.image is not None for frame in pairs.ready(large.arrival)]
-            most = max(most, len(held))
-        return most, paired
+def large(index):
+    pixels = cv2.resize(image(index).decode(), LARGE, interpolation=cv2.INTER_NEAREST)
+    return ImageEvent.from_pixels(pixels, stamp=stamp(index), arrival=stamp(index))
 
-    assert all(run(12, 60)[1][12:])
-    most, paired = run(2, 20)
-    assert all(paired) and most == pairing.USUAL_IMAGES
+
+@pytest.mark.parametrize(("delay", "detected", "whole"), [(3, 30, True), (4, 30, False), (14, 30, False), (2, 5, True)])
+def test_large_images_wait_in_little_memory_for_a_detector_that_is_slow_or_stops(delay, detected, whole):
+    pairs, paired, most = pairing.Pairing(InputConfig()), 0, 0
+    tracemalloc.start()
+    for n in range(30):
+        pairs.add(large(n))
+        most = max(most, tracemalloc.get_traced_memory()[0])
+        if delay <= n < detected:
+            pairs.add(detections(n - delay))
+            (error,) = [
+                cv2.absdiff(one.image.decode(), large(n - delay).decode()).mean() for one in pairs.ready(stamp(n))
+            ]
+            assert error == 0 if whole else 0 < error < 2
+            paired += 1
+    tracemalloc.stop()
+    assert paired == detected - delay and most < 32e6
+
+
+@pytest.mark.parametrize("image_format", ["jpeg", "unreadable"])
+def test_a_waiting_image_stays_compressed_or_keeps_its_reason_for_being_unreadable(image_format):
+    def refuse():
+        decoded.append(1)
+        raise InputError("the image encoding 'odd' is not supported")
+
+    decoded, pairs = [], pairing.Pairing(InputConfig())
+    nbytes = {"jpeg": 2_000_000, "unreadable": 6_000_000}[image_format]
+    for n in range(15):
+        pairs.add(ImageEvent(stamp=stamp(n), arrival=stamp(n), decode=refuse, size=LARGE, nbytes=nbytes))
+    assert len(decoded) == {"jpeg": 0, "unreadable": 14}[image_format]
+    pairs.add(detections(0))
+    with pytest.raises(InputError, match="'odd'"):
+        next(pairs.ready(None)).image.decode()
 
 
 def test_a_near_stamp_is_not_a_pair():

@@ -134,9 +134,12 @@ class Pictures:
         if "tracks/markers" in wanted:
             yield "tracks/markers", marker_array(self._new, result, target)
         if "tracks/image" in wanted and result.image is not None:
-            pixels = self._painter.draw(result.image.decode(), result.tracks, target)
-            fields = {"header": header(self._new, result.stamp, result.frame_id), "data": pixels.ravel()}
-            yield "tracks/image", self._new(IMAGE, **image_fields(pixels), **fields)
+            yield "tracks/image", self._image(result, self._painter.draw(result.image.decode(), result.tracks, target))
+
+    def _image(self, result: Result, pixels: np.ndarray) -> Any:
+        """A call of its own, so that the pixels are let go before publishing makes its copies."""
+        when = header(self._new, result.stamp, result.frame_id)
+        return self._new(IMAGE, header=when, data=pixels.ravel(), **image_fields(pixels))
 
     def _new(self, message_type: str, /, **fields: Any) -> Any:
         self._pause()

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from dataclasses import replace
-from typing import Any, NamedTuple
-
-import cv2
-import numpy as np
+from typing import NamedTuple
 
 from hdst_tracker_ros.errors import InputError
 from hdst_tracker_ros.events import SECOND, ImageEvent
+from hdst_tracker_ros.pipeline.shrinking import as_jpeg
 from hdst_tracker_ros.pipeline.timeline import Moment
 
 MEMORY = 64 << 20
 MOST_IMAGES = 1024
-SMALL = 300_000
-"""Bytes of an image that is not worth shrinking."""
-LONGEST_SIDE = 960
 NEAR = SECOND // 20
 """An image that never reached us is stood in for by one that is at most this far from it."""
 MOST_STEPS = 25
@@ -50,7 +44,7 @@ class Album:
         while shots and now - shots[0].moment.time > self._span:
             shots.popleft()
         if shots:
-            shots[-1] = shots[-1]._replace(image=self._shrunk or _shrunk(shots[-1].image))
+            shots[-1] = shots[-1]._replace(image=self._shrunk or as_jpeg(shots[-1].image))
         self._shrunk = None
         held = sum(one.image.nbytes for one in shots)
         while held > MEMORY:
@@ -60,7 +54,7 @@ class Album:
     def prepare(self) -> None:
         """Shrink the newest image in spare time, so that the next one need not wait for that."""
         if self._span and self._shots and not self._shrunk:
-            self._shrunk = _shrunk(self._shots[-1].image)
+            self._shrunk = as_jpeg(self._shots[-1].image)
 
     def find(self, stamp: int) -> Shot:
         """The image with this stamp, or for 0 the newest. InputError says why there is none."""
@@ -84,26 +78,3 @@ class Album:
         """At most MOST_STEPS later images, evenly spread, that end with the newest."""
         later = [one for one in self._shots if one.moment.time > shot.moment.time]
         return later[:: -max(math.ceil(len(later) / MOST_STEPS), 1)][::-1]
-
-
-def _shrunk(image: ImageEvent) -> ImageEvent:
-    """As a JPEG, scaled down if it is large. One that came compressed is not worth decoding."""
-    if image.size is None or image.nbytes <= max(SMALL, image.size[0] * image.size[1] / 2):
-        return image
-    try:
-        pixels = image.decode()
-    except InputError:
-        return replace(image, decode=_unreadable, nbytes=0)
-    size = pixels.shape[1], pixels.shape[0]
-    scale = min(LONGEST_SIDE / max(size), 1)
-    small = _resized(pixels, (max(round(scale * size[0]), 1), max(round(scale * size[1]), 1)))
-    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-    return replace(image, decode=lambda: _resized(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), size), nbytes=jpeg.nbytes)
-
-
-def _unreadable() -> np.ndarray:
-    raise InputError("the image is unreadable")
-
-
-def _resized(pixels: Any, size: tuple[int, int]) -> np.ndarray:
-    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size)

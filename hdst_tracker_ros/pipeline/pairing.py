@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from hdst_tracker_ros.config import InputConfig
 from hdst_tracker_ros.events import DetectionsEvent, Event, ImageEvent, nanoseconds
+from hdst_tracker_ros.pipeline.shrinking import halved
 
 MOST_IMAGES = 256
 MOST_WAITING = 32
 MOST_MEMORY = 400 << 20
-USUAL_IMAGES, USUAL_MEMORY = 6, 40 << 20
-"""Only a detector that has lately been slow is kept more than both, so one that stops does not fill the memory."""
-MARGIN = 1.5
-"""Of its longest recent delay."""
+WHOLE_IMAGES, WHOLE_MEMORY = 4, 24 << 20
+"""Past both, the images that wait are halved, so a detector that is slow or has stopped does not fill the memory."""
 
 
 class Frame(NamedTuple):
@@ -33,7 +32,6 @@ class Pairing:
         self._keep, self._wait = nanoseconds(config.max_detector_delay), nanoseconds(config.max_image_wait)
         self._images: dict[int, ImageEvent] = {}
         self._waiting: deque[tuple[int, DetectionsEvent]] = deque()
-        self._delays = deque([0], maxlen=100)
         self._count = 0
         self._camera_is_alive = True
 
@@ -41,15 +39,13 @@ class Pairing:
         if isinstance(event, DetectionsEvent):
             self._count += 1
             self._waiting.append((self._count, event))
-            if self.newest_image and (delay := self.newest_image.stamp - event.stamp) <= self._keep:
-                self._delays.append(delay)
         elif isinstance(event, ImageEvent):
             self.newest_image, self._camera_is_alive = event, True
-            recent = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep] + [event]
-            patience, size = MARGIN * max(self._delays), max(event.nbytes, 1)
-            awaited = sum(event.stamp - one.stamp <= patience for one in recent)
-            most = min(max(awaited, USUAL_IMAGES, USUAL_MEMORY // size), 2 + MOST_MEMORY // size, MOST_IMAGES)
-            self._images = {one.stamp: one for one in recent[-most:]}
+            older = [one for one in self._images.values() if abs(event.stamp - one.stamp) <= self._keep]
+            size = max(event.nbytes, 1)
+            older = older[-min(1 + MOST_MEMORY // size, MOST_IMAGES - 1) :]
+            crowded = len(older) >= max(WHOLE_IMAGES, WHOLE_MEMORY // size)
+            self._images = {one.stamp: one for one in [*(map(halved, older) if crowded else older), event]}
 
     def ready(self, now: int | None) -> Iterator[Frame]:
         """The frames that need wait no longer at this arrival time. None means that nothing more will come."""

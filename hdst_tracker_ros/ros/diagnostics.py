@@ -108,4 +108,4 @@ def _cure(source: Input) -> str:
     profile = "start its process with FASTRTPS_DEFAULT_PROFILES_FILE set to this package's config/large_images.xml"
     if source.terms.reliable:
         return f"The node or DDS cannot keep up: lower the publisher's rate, or {profile}."
-    return f"The publisher is best effort: make it reliable, or {profile}."
+    return f"The publisher is best effort: {profile}. Making it reliable also helps, while the CPU is not busy."

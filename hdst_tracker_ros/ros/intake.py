@@ -49,7 +49,8 @@ class Intake:
             if self._pipeline.target_id and newer and count >= older:
                 problem = "Images come faster than the target is tracked, so some are skipped."
                 self._health.warn(problem, "skipped images")
-                self._pipeline.skip(image)
+                if image.stamp not in dropped:
+                    self._pipeline.skip(image)
             elif self._pipeline.target_id or image.stamp not in dropped:
                 yield image
             while detections and (peek_stamp(detections[0]) or 0) <= image.stamp:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,11 @@ import numpy as np
 from rclpy.lifecycle import LifecycleNode
 
 from hdst_tracker_ros.io.outputs import OUTPUTS, PICTURES, Outputs, Pictures
-from hdst_tracker_ros.pipeline import Result, Target
+from hdst_tracker_ros.pipeline import Result
 from hdst_tracker_ros.ros.inputs import message_class
 from hdst_tracker_ros.ros.studio import Studio
 
-DEPTH, PICTURE_DEPTH = 20, 2
+DEPTH, PICTURE_DEPTH = 20, 1
 
 
 def new_message(message_type: str, /, **fields: Any) -> Any:
@@ -55,14 +55,14 @@ class Publishers:
             self._publishers[topic].publish(message)
         if self.outputs.is_pictured(result) and (wanted := [topic for topic in PICTURES if topic in self]):
             self.pictured = result
-            self.studio.order(partial(self._paint, result, self.outputs.target, wanted))
+            self.studio.order(partial(self._paint, self._pictures(result, self.outputs.target, wanted)))
 
     def close(self) -> None:
         self.studio.close()
         for publisher in self._publishers.values():
             self._node.destroy_lifecycle_publisher(publisher)
 
-    def _paint(self, result: Result, target: Target | None, wanted: list[str]) -> None:
-        for topic, message in self._pictures(result, target, wanted):
+    def _paint(self, pictures: Iterator[tuple[str, Any]]) -> None:
+        for topic, message in list(pictures):  # That lets the frame's image go before publishing makes its copies.
             self.studio.give_way()
             self._publishers[topic].publish(message)
