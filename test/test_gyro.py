@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from hdst_tracker_ros.errors import InputError
-from hdst_tracker_ros.motion.bias import LARGEST
+from hdst_tracker_ros.motion.bias import LARGEST, BiasFilter
 from hdst_tracker_ros.motion.camera import Camera
 from hdst_tracker_ros.motion.gyro import Gyro
 from hdst_tracker_ros.motion.history import CAPACITY, History
@@ -107,7 +107,7 @@ def test_bad_settings_are_refused(options):
         Gyro(**options)
 
 
-def learnt(believed=MOUNTING, tilt=0.5, speed=0.0, count=80, noise=0.25, vigour=0.5):
+def learnt(believed=MOUNTING, tilt=0.5, speed=0.0, count=80, noise=0.25, vigour=0.5, spare=lambda gyro: None):
     """The bias after 12 s over flat ground, at `speed` heights a second, with a fifth of the points moving."""
     rng, times = np.random.default_rng(1), np.arange(0, 12, 1 / 30)
 
@@ -123,11 +123,25 @@ def learnt(believed=MOUNTING, tilt=0.5, speed=0.0, count=80, noise=0.25, vigour=
         after[: count // 5] += rng.normal(0, 2, (count // 5, 2))
         after[count - 1 :] = np.nan
         gyro.learn(gyro.turn(CAMERA, start, end), before, after)
+        spare(gyro)
     return gyro.bias
 
 
 def test_learns_the_bias_in_a_hover():
     np.testing.assert_allclose(learnt(), BIAS, atol=0.003)
+
+
+def test_a_lesson_waits_for_spare_time_and_teaches_the_same_without_any(monkeypatch):
+    def spare(gyro):
+        before = len(studied)
+        gyro.catch_up()
+        in_spare_time.extend(studied[before:])
+
+    studied, in_spare_time, update = [], [], BiasFilter.update
+    monkeypatch.setattr(BiasFilter, "update", lambda *given: studied.append(update(*given)))
+    bias = learnt(spare=spare)
+    assert len(in_spare_time) == len(studied) > 10
+    np.testing.assert_array_equal(bias, learnt())
 
 
 @pytest.mark.parametrize("tilt", [0, 0.5, 1.1])

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import cv2
 import numpy as np
@@ -70,7 +70,8 @@ class Gyro:
             raise InputError("the IMU's mounting is a reflection, not a rotation")
         self.time_offset = time_offset
         self.problem = ""
-        self._bias = BiasFilter(initial)
+        self._filter = BiasFilter(initial)
+        self._homework: Callable[[], None] | None = None
         self._history: History[tuple[float, float, float]] = History()
         self._lesson: list[tuple[Turn, np.ndarray]] = []
         self._lessons = 0
@@ -79,6 +80,17 @@ class Gyro:
     def bias(self) -> np.ndarray:
         """The present estimate, in rad/s in the IMU's frame."""
         return self._bias.value.copy()
+
+    @property
+    def _bias(self) -> BiasFilter:
+        self.catch_up()
+        return self._filter
+
+    def catch_up(self) -> None:
+        """Study now what `learn` has left, which takes milliseconds. Otherwise the next use of the bias does."""
+        homework, self._homework = self._homework, None
+        if homework:
+            homework()
 
     def add(self, time: float, rate: Sequence[float] | np.ndarray) -> None:
         """Take one sample: seconds on the IMU's clock and rad/s in its frame. Late or corrupt ones are dropped."""
@@ -124,20 +136,8 @@ class Gyro:
         if duration >= LESSON:
             self._lessons += 1
             if self._lessons <= EAGER_LESSONS or self._lessons % 3 == 0:
-                self._study(duration)
-            self._lesson.clear()
-
-    def _study(self, duration: float) -> None:
-        turns, frames = zip(*self._lesson, strict=True)
-        camera, pairs, counts = turns[-1].camera, np.concatenate(frames), [len(frame) for frame in frames]
-        if not len(pairs):
-            return
-        earlier = np.split(camera.rays(pairs[:, :2]), np.cumsum(counts)[:-1])
-        predicted = np.concatenate([rays @ t.R_later_from_earlier.T for rays, t in zip(earlier, turns, strict=True)])
-        drifts = (camera.rays(pairs[:, 2:]) - predicted) / np.repeat([t.end - t.start for t in turns], counts)[:, None]
-        cells = (pairs[:, :2] / camera.size * GRID).astype(int).clip(0, np.subtract(GRID, 1)) @ (1, GRID[0])
-        rate = _angle(reduce(np.matmul, [t.R_later_from_earlier for t in reversed(turns)])) / duration
-        self._bias.update(predicted @ self.R_camera_from_imu, drifts @ self.R_camera_from_imu, cells, rate, duration)
+                self._homework = partial(_study, self._bias, self._lesson, self.R_camera_from_imu, duration)
+            self._lesson = []
 
     def _check(self, times: list[float], start: float, end: float) -> str:
         if not self._history.times:
@@ -158,6 +158,19 @@ class Gyro:
         if len(periods) < 2 or np.median(periods) <= LONGEST_GAP:
             return ""
         return f"The IMU runs at {1 / np.median(periods):.1f} Hz, and at least {1 / LONGEST_GAP:.0f} Hz is needed."
+
+
+def _study(bias: BiasFilter, lesson: list[tuple[Turn, np.ndarray]], mounting: np.ndarray, duration: float) -> None:
+    turns, frames = zip(*lesson, strict=True)
+    camera, pairs, counts = turns[-1].camera, np.concatenate(frames), [len(frame) for frame in frames]
+    if not len(pairs):
+        return
+    earlier = np.split(camera.rays(pairs[:, :2]), np.cumsum(counts)[:-1])
+    predicted = np.concatenate([rays @ t.R_later_from_earlier.T for rays, t in zip(earlier, turns, strict=True)])
+    drifts = (camera.rays(pairs[:, 2:]) - predicted) / np.repeat([t.end - t.start for t in turns], counts)[:, None]
+    cells = (pairs[:, :2] / camera.size * GRID).astype(int).clip(0, np.subtract(GRID, 1)) @ (1, GRID[0])
+    rate = _angle(reduce(np.matmul, [t.R_later_from_earlier for t in reversed(turns)])) / duration
+    bias.update(predicted @ mounting, drifts @ mounting, cells, rate, duration)
 
 
 def integrate(times: np.ndarray, rates: np.ndarray, duration: float) -> np.ndarray:

@@ -93,9 +93,8 @@ class Pipeline:
         results += self._track_ready(event.arrival)
         if isinstance(event, Tick):
             results += self._notice_silence()
-            if self.single and not results:
-                self.single.album.prepare()
-                self._watch.lap("album")
+            if not results:
+                self._work_ahead()
         return results
 
     def run(self, events: Iterable[Event]) -> Iterator[Result]:
@@ -142,6 +141,14 @@ class Pipeline:
         if self.single:
             self.single.release()
         return self._notice(target=True)
+
+    def _work_ahead(self) -> None:
+        """What the next frame would otherwise wait for. It changes no result."""
+        self.rig.gyro.catch_up()
+        self._watch.lap("gyro")
+        if self.single:
+            self.single.album.prepare()
+            self._watch.lap("album")
 
     def _see(self, image: ImageEvent) -> tuple[ImageEvent, list[Result]]:
         """Gives the image back, decoded if the target needed it."""
