@@ -3,6 +3,7 @@
 import logging
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ try:
 except (OSError, InputError) as error:
     pytest.skip(f"there is no GPU: {error}", allow_module_level=True)
 
-from hdst_tracker_ros.inference import parity  # noqa: E402  It needs onnx.
+from hdst_tracker_ros.inference import parity  # noqa: E402  These need onnx.
+from hdst_tracker_ros.inference.precision import converted  # noqa: E402
 
 NETWORKS = sorted(Path(hdst_tracker_ros.__file__).with_name("models").rglob("*.onnx"))
 every_network = pytest.mark.parametrize("path", NETWORKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -70,6 +72,41 @@ def test_each_network_matches_the_cpu_and_starts_again_without_a_build(path, eng
     assert mismatch(network, path) < parity.TOLERANCES[precision]
     assert network.backend == backend
     assert not [one for one in caplog.records if one.name.startswith("hdst") and one.levelno >= logging.WARNING]
+
+
+@every_network
+def test_fp16_holds_with_the_gpus_own_half_products(path):
+    """It needs neither back end: ONNX's reference evaluator runs the graph, and hands its products to torch."""
+    torch = pytest.importorskip("torch")
+    from onnx.reference import ReferenceEvaluator
+    from onnx.reference.op_run import OpRun
+
+    products = []
+
+    def on_gpu(product, *operands):
+        products.append(product(*(one if one is None else torch.tensor(one, device="cuda") for one in operands)))
+        return (products[-1].cpu().numpy(),)
+
+    class MatMul(OpRun):
+        def _run(self, a, b):
+            return on_gpu(torch.matmul, a, b)
+
+    class Gemm(OpRun):
+        def _run(self, a, b, c=None, *, alpha, beta, transA, transB):
+            c = np.zeros(1, a.dtype) if c is None else c
+            return on_gpu(partial(torch.addmm, alpha=alpha, beta=beta), c, a.T if transA else a, b.T if transB else b)
+
+    class Conv(OpRun):
+        def _run(self, maps, weights, bias=None, *, strides, pads, dilations, group, **_):
+            options = {"stride": strides, "padding": pads[:2], "dilation": dilations, "groups": group}
+            return on_gpu(partial(torch.conv2d, **options), maps, weights, bias)
+
+    calls = samples.load(path)
+    evaluator = ReferenceEvaluator(converted(path, "fp16", calls), new_ops=[MatMul, Gemm, Conv])
+    error = parity.mismatch(lambda call: evaluator.run(None, call), path, calls)
+    print(f"{error:.2%}")
+    assert error < parity.TOLERANCES["fp16"]
+    assert {one.dtype for one in products} == {torch.float16}
 
 
 @needs_tensorrt
