@@ -67,6 +67,19 @@ def test_either_qos_and_either_kind_of_image_reach_every_output(reliable, image_
         assert ("reliable" if reliable else "best effort") in drone.status("image").values[0].value
 
 
+def test_pictures_are_remapped_but_share_no_dds_participant_with_the_tracks():
+    with sandbox(["-r", "tracks/image:=view", "-r", "__node:=nose"]) as box:
+        topics = [box.node.resolve_topic_name(topic) for topic in ("tracks", "view", "tracks/markers")]
+
+        def publishers():
+            found = [one for topic in topics for one in box.node.get_publishers_info_by_topic(topic)]
+            return [(one.node_name, bytes(one.endpoint_gid[:12])) for one in found]  # Its participant's part.
+
+        names = ["nose", "nose_pictures", "nose_pictures"]
+        assert box.spin_until(lambda: [name for name, _ in publishers()] == names, PATIENCE)
+        assert len({participant for _, participant in publishers()}) == 2
+
+
 def test_diagnostics_name_silent_topics_and_a_stopped_detector_ends_the_tracks():
     with flying() as drone:
         silent = drone.status("detections")
@@ -112,7 +125,9 @@ def test_reset_and_each_lifecycle_transition():
 
         drone.change("deactivate")
         drone.wait(lambda: drone.tracks[-1].stale and not drone.publishers["detections"].get_subscription_count())
-        drone.change("cleanup", "configure", "activate")
+        drone.change("cleanup")
+        drone.wait(lambda: not drone.box.node.count_publishers("tracks/image"))
+        drone.change("configure", "activate")
         drone.drive_until(drone.sees_the_cars)
         assert drone.tracks[-1].run != first.run
         drone.change("shutdown")

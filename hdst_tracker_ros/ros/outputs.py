@@ -8,7 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode
+from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from hdst_tracker_ros.io.outputs import OUTPUTS, PICTURES, Outputs, Pictures
 from hdst_tracker_ros.pipeline import Result
@@ -29,6 +32,24 @@ def new_message(message_type: str, /, **fields: Any) -> Any:
     return message_class(message_type)(**fields)
 
 
+def _node_for_pictures(node: Node) -> Node:
+    """A context of its own gives it a DDS participant of its own, and so its own shared memory.
+
+    A large image overwrites all else in that memory, and tracks that shared it would wait up to a second to be resent.
+    """
+    context = Context()
+    context.init(initialize_logging=False, domain_id=node.context.get_domain_id())
+    return Node(
+        f"{node.get_name()}_pictures",
+        namespace=node.get_namespace(),
+        context=context,
+        use_global_arguments=False,
+        enable_rosout=False,
+        start_parameter_services=False,  # Nothing spins it, so it offers no service.
+        parameter_overrides=[Parameter("start_type_description_service", value=False)],
+    )
+
+
 class Publishers:
     """All are reliable, which suits subscribers of both kinds."""
 
@@ -38,10 +59,11 @@ class Publishers:
         self.pictured: Result | None = None
         """The last result that was given to be pictured."""
         self._node, self._pictures = node, Pictures(new_message, self.studio.give_way)
+        self._aside = _node_for_pictures(node)
         self._publishers = {
-            topic: node.create_lifecycle_publisher(
-                message_class(kind), topic, PICTURE_DEPTH if topic in PICTURES else DEPTH
-            )
+            topic: self._aside.create_publisher(message_class(kind), node.resolve_topic_name(topic), PICTURE_DEPTH)
+            if topic in PICTURES
+            else node.create_lifecycle_publisher(message_class(kind), topic, DEPTH)
             for topic, kind in OUTPUTS.items()
             if with_target or not topic.startswith("target")
         }
@@ -59,8 +81,10 @@ class Publishers:
 
     def close(self) -> None:
         self.studio.close()
-        for publisher in self._publishers.values():
-            self._node.destroy_lifecycle_publisher(publisher)
+        self._aside.destroy_node()
+        self._aside.context.try_shutdown()
+        for topic in self._publishers.keys() - PICTURES:
+            self._node.destroy_lifecycle_publisher(self._publishers[topic])
 
     def _paint(self, pictures: Iterator[tuple[str, Any]]) -> None:
         for topic, message in list(pictures):  # That lets the frame's image go before publishing makes its copies.
