@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>hdst_tracker_ros</name>
-  <version>0.3.1</version>
+  <version>0.3.2</version>
   <description>Object tracking from drones, on ROS 2 and from bags</description>
   <maintainer email="maintainers@example.com">The hdst_tracker_ros maintainers</maintainer>
   <license>Apache-2.0</license>
